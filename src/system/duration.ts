@@ -1,0 +1,21 @@
+const UNITS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 60e3, h: 3600e3, d: 86400e3 };
+const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h|d)/gy;
+
+/** Milliseconds in a Go duration such as `1h30m`, with `d` for days added. Undefined if it is not one. */
+export function parseDuration(text: string): number | undefined {
+  if (text === '0') return 0;
+  const parts = [...text.matchAll(PART)];
+  if (parts.length === 0 || parts.map(([part]) => part).join('') !== text) return undefined;
+  return parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNITS[unit] ?? 0), 0);
+}
+
+/** A duration in its largest whole unit, for people: `250ms`, `45s`, `3h`. */
+export function formatDuration(milliseconds: number): string {
+  for (const unit of ['d', 'h', 'm', 's']) {
+    const size = UNITS[unit] ?? 1;
+    if (milliseconds >= 2 * size || (milliseconds > 0 && milliseconds % size === 0)) {
+      return `${Math.floor(milliseconds / size)}${unit}`;
+    }
+  }
+  return `${Math.round(milliseconds)}ms`;
+}
