@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { remember } from '../system/collections.js';
+import { pause } from '../system/pause.js';
 import { at, listAt, stringAt } from '../system/shape.js';
 import { type ClusterChoice, type ClusterConfig, loadClusterConfig } from './config.js';
 import { hasStatus, KubeError, namingMissingRight } from './errors.js';
@@ -88,9 +88,14 @@ export class KubeClient {
   }
 
   /** Fails with 409 if the object changed since its `resourceVersion`. */
-  replace(kind: Resource, object: KubeObject, subresource?: string): Promise<KubeObject> {
+  replace(kind: Resource, object: KubeObject, subresource?: string, signal?: AbortSignal): Promise<KubeObject> {
     const { namespace, name } = object.metadata;
-    return this.call('update', kind, { namespace, name, subresource }, { method: 'PUT', query: WRITE, body: object });
+    return this.call(
+      'update',
+      kind,
+      { namespace, name, subresource, signal },
+      { method: 'PUT', query: WRITE, body: object },
+    );
   }
 
   patch(kind: Resource, address: Address, body: unknown, type: PatchType = 'merge'): Promise<KubeObject> {
@@ -129,7 +134,7 @@ export class KubeClient {
       } catch (error) {
         const delay = delays[attempt];
         if (!(error instanceof KubeError) || !error.transient || !delay || request.signal?.aborted) throw error;
-        await sleep(Math.min(error.retryAfter ?? delay, 10_000));
+        await pause(Math.min(error.retryAfter ?? delay, 10_000), request.signal);
       }
     }
   }
@@ -157,7 +162,7 @@ export class KubeClient {
     request: Omit<KubeRequest, 'path'>,
   ): Promise<KubeObject> {
     try {
-      return (await this.json({ ...request, path: pathOf(kind, address) })) as KubeObject;
+      return (await this.json({ signal: address.signal, ...request, path: pathOf(kind, address) })) as KubeObject;
     } catch (error) {
       throw namingMissingRight(error, verb, kind, address);
     }

@@ -39,6 +39,8 @@ export interface Address {
   namespace?: string;
   name?: string;
   subresource?: string;
+  /** Cancels the request. */
+  signal?: AbortSignal;
 }
 
 export function apiPath(apiVersion: string): string {
