@@ -1,0 +1,61 @@
+import { mkdtemp, realpath, rm } from 'node:fs/promises';
+import { availableParallelism, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { run, type RunResult } from '../system/run.js';
+
+export interface RenderLimits {
+  /** Milliseconds. */
+  timeout?: number;
+  signal?: AbortSignal;
+}
+
+// Argo CD allows a render as long.
+const TIMEOUT = 90_000;
+const INHERITED = /^(?:PATH|SYSTEMROOT|SSL_CERT_(?:FILE|DIR)|GIT_SSL_CAINFO|(?:HTTPS?|NO)_PROXY)$/i;
+const inTurn = pLimit(Math.min(availableParallelism(), 4));
+
+export async function withTemporaryFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
+  const folder = await realpath(await mkdtemp(join(tmpdir(), 'lockstep-render-')));
+  try {
+    return await work(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** Runs a renderer with an empty home, so that it finds no plugin, kubeconfig, token or key of Lockstep's. */
+export function runRenderer(
+  program: string,
+  args: readonly string[],
+  { timeout = TIMEOUT, signal, cwd }: RenderLimits & { cwd?: string } = {},
+): Promise<RunResult> {
+  return inTurn(() =>
+    withTemporaryFolder((home) => run(program, args, { cwd, env: cleanEnvironment(home), timeout, signal })),
+  );
+}
+
+function cleanEnvironment(home: string): NodeJS.ProcessEnv {
+  return {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
+    HOME: home,
+    TMPDIR: home,
+    GIT_CONFIG_NOSYSTEM: '1',
+    GIT_TERMINAL_PROMPT: '0',
+    // For remote bases. ssh finds the account's keys whatever HOME says, and file:// would read this machine.
+    GIT_ALLOW_PROTOCOL: 'https:http',
+  };
+}
+
+const MAX_CAUSE_LENGTH = 1200;
+
+/** A renderer's error on one line, without the warnings before it and the advice after it. */
+export function causeIn({ stderr, status }: RunResult): string {
+  const start = stderr.search(/^error: /im);
+  const cause = (start < 0 ? stderr : stderr.slice(start + 'error: '.length))
+    .replace(/Use --debug flag to render out invalid YAML/, '')
+    .replace(/\s+/g, ' ')
+    .trim();
+  if (cause === '') return `it ended with status ${status}`;
+  return cause.length > MAX_CAUSE_LENGTH ? `…${cause.slice(-MAX_CAUSE_LENGTH)}` : cause;
+}
