@@ -144,6 +144,6 @@ export class Election {
 
   /** Short enough that a dead connection leaves time for another try within the term. */
   private limited<Result>(request: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
-    return request(AbortSignal.timeout(this.duration / 3));
+    return request(AbortSignal.timeout(Math.ceil(this.duration / 3)));
   }
 }
