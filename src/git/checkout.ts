@@ -1,0 +1,130 @@
+import { realpathSync } from 'node:fs';
+import { InputError } from '../system/errors.js';
+import { unreadable } from '../system/text-file.js';
+import { listed } from '../system/words.js';
+import { complaint, Git, userEnvironment } from './command.js';
+import { Remote } from './remote.js';
+import { temporaryTree, type Tree } from './tree.js';
+import { redactUrls } from './url.js';
+import { Workspace } from './workspace.js';
+
+export interface Checkout {
+  root: string;
+  /** Undefined at a detached HEAD. */
+  branch: string | undefined;
+  /** Each remote's URLs as configured and as `insteadOf` rewrites them, without credentials. */
+  remotes: { name: string; url: string }[];
+  /** For committing and pushing, with the user's own git configuration and credentials. */
+  workspace(): Promise<Workspace>;
+  /** The files at a revision such as `origin/main` or `HEAD~1`, in a temporary folder. */
+  exportTree(revision: string): Promise<{ root: string; commit: string; remove: () => Promise<void> }>;
+}
+
+/** The user's own checkout that holds a folder; undefined if there is none. */
+export async function findCheckout(folder: string): Promise<Checkout | undefined> {
+  const probe = new Git({ cwd: existing(folder), env: userEnvironment() });
+  const { status, stdout, stderr } = await probe.attempt(['rev-parse', '--show-toplevel', '--absolute-git-dir']);
+  if (/not a git repository|must be run in a work tree/.test(stderr)) return undefined;
+  if (status !== 0) throw new InputError(complaint(stderr), { file: folder });
+  const [top = '', gitDir] = stdout.toString().split('\n');
+  const root = realpathSync(top);
+  const git = probe.with({ cwd: root, env: { GIT_DIR: gitDir, GIT_WORK_TREE: root } });
+  const [ref, remotes] = await Promise.all([git.optional(['symbolic-ref', '--quiet', 'HEAD']), remotesOf(git)]);
+  const branch = ref?.replace(/^refs\/heads\//, '');
+  return {
+    root,
+    branch,
+    remotes,
+    workspace: () => openWorkspace(new UserTree(root, git), branch, remotes),
+    async exportTree(revision) {
+      const commit = await git.commitOf(revision);
+      if (!commit) throw new InputError(`git knows no revision ${JSON.stringify(revision)}; it may need fetching`);
+      const { tree, remove } = await temporaryTree(git.with({ env: { GIT_LFS_SKIP_SMUDGE: '1' } }), commit);
+      return { root: tree.root, commit, remove };
+    },
+  };
+}
+
+function existing(folder: string): string {
+  try {
+    return realpathSync.native(`${folder}/.`);
+  } catch (error) {
+    throw unreadable(folder, error);
+  }
+}
+
+async function remotesOf(git: Git): Promise<Checkout['remotes']> {
+  const [written = '', rewritten] = await Promise.all([
+    git.optional(['config', '--get-regexp', '^remote\\..*\\.url$']),
+    git.text(['remote', '--verbose']),
+  ]);
+  const lines = [...written.matchAll(/^remote\.(\S+)\.url (.+)$/gm), ...rewritten.matchAll(/^(\S+)\t(.+) \(fetch\)/gm)];
+  const remotes = lines.map(([, name = '', url = '']) => ({ name, url: redactUrls(url) }));
+  return [...new Map(remotes.map((remote) => [`${remote.name} ${remote.url}`, remote])).values()];
+}
+
+async function openWorkspace(
+  tree: UserTree,
+  local: string | undefined,
+  remotes: Checkout['remotes'],
+): Promise<Workspace> {
+  const { git, root } = tree;
+  const [head, tracked] = await Promise.all([
+    git.commitOf('HEAD'),
+    local && git.optional(['config', `branch.${local}.remote`]),
+  ]);
+  if (!head) throw new InputError('the checkout has no commit yet', { file: root });
+  const named = (name: string | undefined): Checkout['remotes'][number] | undefined =>
+    remotes.find((remote) => remote.name === name);
+  const address = named(tracked) ?? named('origin') ?? remotes[0];
+  // As with `git push`, the branch of the same name: a topic branch that tracks main must not land on main.
+  return new UserWorkspace(tree, head, local, address && new Remote(git, address));
+}
+
+class UserWorkspace extends Workspace {
+  constructor(
+    private readonly tree: UserTree,
+    private readonly start: string,
+    branch: string | undefined,
+    private readonly remote: Remote | undefined,
+  ) {
+    super({ tree, head: start, branch, remote });
+  }
+
+  protected override async requirePublished(tip: string | undefined): Promise<void> {
+    const known = tip ?? (this.branch && (await this.remote?.fetchBranch(this.branch)));
+    if (!known || (await this.tree.git.isAncestor(this.start, known))) return;
+    throw new InputError(`${this.branch} has commits that ${this.url} lacks; push them or pull with --rebase first`);
+  }
+}
+
+class UserTree implements Tree {
+  constructor(
+    readonly root: string,
+    readonly git: Git,
+  ) {}
+
+  async requireClean(paths: readonly string[]): Promise<void> {
+    for (const state of ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'REBASE_HEAD']) {
+      if (await this.git.commitOf(state)) {
+        throw new InputError('a merge, rebase, revert or cherry-pick is under way', { file: this.root });
+      }
+    }
+    const status = ['status', '--porcelain', '-z', '--no-renames', '--untracked-files=all', '--ignored'];
+    const entries = await this.git.text(['--literal-pathspecs', '--no-optional-locks', ...status, '--', ...paths]);
+    const dirty = entries.split('\0').flatMap((entry) => entry.slice(3) || []);
+    if (dirty.length > 0) throw new InputError(`commit or stash the changes to ${listed(dirty, 5)} first`);
+  }
+
+  /** A two-way merge, as in `git switch`: it keeps staged and unstaged work, and refuses to overwrite any. */
+  async move(from: string, to: string): Promise<void> {
+    await this.git.attempt(['update-index', '-q', '--refresh']);
+    await this.git.text(['read-tree', '-m', '-u', from, to]);
+    try {
+      await this.git.text(['update-ref', '-m', 'lockstep', 'HEAD', to, from]);
+    } catch (error) {
+      await this.git.text(['read-tree', '-m', '-u', to, from]);
+      throw error;
+    }
+  }
+}
