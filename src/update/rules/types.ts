@@ -17,11 +17,13 @@ export interface TagPolicy {
   ignoreRegexps?: string[];
   /** The lowest value is the best (Flux's `order: desc`). */
   reversed?: boolean;
+  /** Flux reads tags more strictly: a version has all three numbers, and a number is a decimal (1.9 is above 1.10). */
+  dialect?: 'flux';
   /** Each `os/arch[/variant]`. */
   platforms?: string[];
   minimumAgeMs?: number;
   allowDowngrade?: boolean;
-  /** Unset: keep the current variant suffix, unless the rule's own filter or range picks the variant. */
+  /** Unset: keep the current variant suffix, as far as the rule's own filter and range leave it open. */
   suffix?: 'keep' | 'any';
   /** False: take a version again after a person has rolled back from it. */
   holdRollback?: boolean;
@@ -33,6 +35,8 @@ export interface TagPolicy {
 export interface CurrentVersion {
   tag?: string;
   digest?: string;
+  /** Set if another repository than the rule's is named now, so that even the same tag is to be written. */
+  elsewhere?: boolean;
 }
 
 export interface UpdateRule {
