@@ -4,6 +4,7 @@ import { InputError } from '../system/errors.js';
 import { isFields } from '../system/shape.js';
 import { listed } from '../system/words.js';
 import { type Application, type ApplicationSource, rendersManifests } from './application.js';
+import { type Chart, loadChart } from './helm/chart.js';
 import type { Repositories } from './repositories.js';
 import { Settings } from './settings.js';
 import type { SourceTree } from './source-tree.js';
@@ -25,6 +26,8 @@ export interface OpenSource {
   settings: Settings;
   /** The trees of the Application's `ref` sources, by `$name`. */
   refs: ReadonlyMap<string, SourceTree>;
+  /** Set for Helm. */
+  chart?: Chart;
 }
 
 /**
@@ -36,9 +39,18 @@ export async function openSources(application: Application, repositories: Reposi
     application.sources.map(async (source) => ({ source, tree: await repositories.open(source, application) })),
   );
   const refs = new Map(opened.flatMap(({ source, tree }) => (source.ref ? [[`$${source.ref}`, tree] as const] : [])));
-  return opened
-    .filter(({ source }) => rendersManifests(source))
-    .map(({ source, tree }) => openSource(application, source, tree, refs));
+  return Promise.all(
+    opened
+      .filter(({ source }) => rendersManifests(source))
+      .map(async ({ source, tree }) => {
+        const open = openSource(application, source, tree, refs);
+        if (open.type !== 'Helm') return open;
+        return {
+          ...open,
+          chart: await loadChart(tree, open.folder, (address) => repositories.open(address, application)),
+        };
+      }),
+  );
 }
 
 function openSource(

@@ -11,6 +11,8 @@ export interface TreeOptions {
   label?: string;
   /** The commit, or the chart's version. */
   revision?: string;
+  /** Set for a packaged chart, whose files nobody can edit. */
+  packaged?: boolean;
 }
 
 const MAX_LINKS = 40;
@@ -28,7 +30,7 @@ export class SourceTree {
   private unedited?: SourceTree;
 
   constructor(
-    private readonly folder: string,
+    readonly folder: string,
     readonly options: TreeOptions = {},
   ) {
     try {
@@ -109,6 +111,15 @@ export class SourceTree {
     const real = this.real(path);
     if (this.unedited && !this.edits.has(real)) return this.unedited.documents(real);
     return remember(this.parsed, real, () => parseYaml(this.read(real)?.text ?? '', this.nameOf(real)));
+  }
+
+  /** The paths beneath a folder, in the order of Go's `filepath.Walk`. Links are listed and not followed. */
+  *walk(folder: string, enters: (folder: string) => boolean = () => true): Generator<string> {
+    for (const name of this.list(folder)) {
+      const path = posix.join(folder, name);
+      yield path;
+      if (!this.isLink(path) && this.kind(path) === 'folder' && enters(path)) yield* this.walk(path, enters);
+    }
   }
 
   private addedIn(folder: string): string[] {

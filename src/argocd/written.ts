@@ -58,5 +58,6 @@ export function rootOf(document: YamlDocument, rest: Partial<Holder> = {}): Writ
 
 /** The root of each document of a file; none if there is no such file. */
 export function rootsIn(tree: SourceTree, path: string, kind: Holder['kind'] = 'file'): Written[] {
-  return tree.documents(path).map((document) => rootOf(document, { kind, file: { tree, path: tree.real(path) } }));
+  const file = tree.options.packaged ? undefined : { tree, path: tree.real(path) };
+  return tree.documents(path).map((document) => rootOf(document, { kind, file }));
 }

@@ -1,0 +1,25 @@
+import type { Finding, Location, Subject } from '../findings/types.js';
+import { messageOf, UnavailableError } from '../system/errors.js';
+
+/** Argo CD may well render it, but Lockstep cannot, so the result is not known. */
+export class NotRenderedError extends UnavailableError {
+  constructor(
+    message: string,
+    readonly fix?: string,
+  ) {
+    super(message);
+  }
+}
+
+export const CHECK_THE_OUTPUT = 'Check what Argo CD renders: argocd app manifests APP | lockstep check -';
+
+export function notRendered(error: unknown, subject: Subject, location?: Location): Finding {
+  return {
+    code: 'not-rendered',
+    severity: 'unknown',
+    message: `Its images are not known: ${messageOf(error)}`,
+    fix: (error instanceof NotRenderedError && error.fix) || CHECK_THE_OUTPUT,
+    subject,
+    ...(location && { location }),
+  };
+}
