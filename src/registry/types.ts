@@ -22,11 +22,13 @@ export interface Target {
 }
 
 export interface CredentialSource {
+  /** Equal for sources that always give equal credentials. Without it a source equals only itself. */
+  readonly id?: string;
   /** The credentials to try, in order. `refused` is an earlier result that the registry turned down. */
   load(target: Target, refused?: readonly Credential[]): Promise<readonly Credential[]>;
 }
 
-/** What one caller adds to a request. Results are shared only between callers whose credentials are equal. */
+/** What one caller adds to a request. Results are shared only between callers whose sources are equal. */
 export interface Access {
   /** Tried before the client's own. */
   credentials?: readonly CredentialSource[];

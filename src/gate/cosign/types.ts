@@ -27,6 +27,17 @@ export interface KeylessSigner {
   ignoreSct?: boolean;
 }
 
+/** Trust that a policy brings along. Each part replaces the same part of the usual root. */
+export interface OwnTrust {
+  /** The text of a whole `trusted_root.json`. */
+  root?: string;
+  /** PEM public keys of transparency logs, and of certificate transparency logs. */
+  logKeys?: string;
+  ctLogKeys?: string;
+  /** A timestamp authority's PEM certificates, its own first. */
+  timestampChain?: string;
+}
+
 /** One signature that a policy asks for. */
 export interface SignatureDemand {
   signer: KeySigner | KeylessSigner;
@@ -34,12 +45,13 @@ export interface SignatureDemand {
   formats: readonly SignatureFormat[];
   /** Whether the signature must be in a transparency log. */
   requireLog: boolean;
+  trust?: OwnTrust;
   /** Where the signatures are kept, if not beside the image. */
   repository?: ImageReference;
   tagPrefix?: string;
   /** What the signer must have added with `cosign sign -a`. */
   annotations?: Record<string, string>;
-  /** Which bundles count: Cosign's plain signature unless given, or any attestation too. */
+  /** A type asks for an attestation in place of a signature. `any` lets every bundle count as a signature. */
   predicateType?: string | { any: true };
 }
 
@@ -50,6 +62,8 @@ export type SignatureVerdict =
       format: SignatureFormat;
       /** Only a fallback tag's entry without the bundle's artifact type leads to it. Kyverno skips such entries. */
       untypedFallback: boolean;
+      /** The in-toto statement of each bundle or attestation that verified. */
+      statements: unknown[];
     }
   /** There are signatures, but none is valid, by this signer and for this digest. */
   | { status: 'rejected'; reason: string }
