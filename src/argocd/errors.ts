@@ -1,5 +1,5 @@
 import type { Finding, Location, Subject } from '../findings/types.js';
-import { messageOf, UnavailableError } from '../system/errors.js';
+import { type InputError, messageOf, UnavailableError } from '../system/errors.js';
 
 /** Argo CD may well render it, but Lockstep cannot, so the result is not known. */
 export class NotRenderedError extends UnavailableError {
@@ -20,6 +20,17 @@ export function notRendered(error: unknown, subject: Subject, location?: Locatio
     message: `Its images are not known: ${messageOf(error)}`,
     fix: (error instanceof NotRenderedError && error.fix) || CHECK_THE_OUTPUT,
     subject,
+    ...(location && { location }),
+  };
+}
+
+export function invalidConfig({ reason, location }: InputError, subject?: Subject): Finding {
+  return {
+    code: 'invalid-config',
+    severity: 'error',
+    message: `${reason.charAt(0).toUpperCase()}${reason.slice(1)}.`,
+    fix: 'Correct it. Until then, Lockstep leaves it out.',
+    ...(subject && { subject }),
     ...(location && { location }),
   };
 }

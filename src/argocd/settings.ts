@@ -66,7 +66,7 @@ export class Settings {
   }
 }
 
-function mergePatch(target: unknown, patch: unknown): unknown {
+export function mergePatch(target: unknown, patch: unknown): unknown {
   if (!isFields(patch)) return patch;
   const merged = new Map(Object.entries(isFields(target) ? target : {}));
   for (const [key, value] of Object.entries(patch)) {
