@@ -10,6 +10,7 @@ export interface GitHubApp {
 
 export type GitLogin =
   | { kind: 'password'; username: string; password: string; forceBasic?: boolean }
+  | { kind: 'bearer'; token: string }
   | { kind: 'ssh'; privateKey: string }
   | GitHubApp
   | { kind: 'google'; serviceAccountKey: string };
@@ -19,7 +20,7 @@ export interface GitAccess {
   login?: GitLogin;
   /** The text of a known_hosts file. */
   knownHosts?: string;
-  /** PEM certificates to trust for the repository's host, in place of the system's. */
+  /** PEM certificates to trust for the repository's host. */
   ca?: string;
   clientCertificate?: { cert: string; key: string };
   proxy?: string;

@@ -93,8 +93,16 @@ class UserWorkspace extends Workspace {
 
   protected override async requirePublished(tip: string | undefined): Promise<void> {
     const known = tip ?? (this.branch && (await this.remote?.fetchBranch(this.branch)));
-    if (!known || (await this.tree.git.isAncestor(this.start, known))) return;
-    throw new InputError(`${this.branch} has commits that ${this.url} lacks; push them or pull with --rebase first`);
+    const { git } = this.tree;
+    if (
+      known
+        ? await git.isAncestor(this.start, known)
+        : await git.text(['branch', '--remotes', '--contains', this.start])
+    )
+      return;
+    throw new InputError(
+      `${this.branch ?? 'HEAD'} has commits that ${this.url} lacks; push them or pull with --rebase first`,
+    );
   }
 }
 

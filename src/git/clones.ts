@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, realpathSync, rmSync, writeFileSync
 import { devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { remember } from '../system/collections.js';
-import { InputError } from '../system/errors.js';
+import { InputError, messageOf } from '../system/errors.js';
 import type { GitAccess } from './access.js';
 import { Git, isolatedEnvironment, removeFolder, userEnvironment } from './command.js';
 import { checkRefName } from './names.js';
@@ -30,6 +30,7 @@ interface Target {
 }
 
 const FORMAT = 'git-v1';
+const NOT_DAMAGE = /was cancelled|unable to access|RPC failed|has no (commit|branch)/;
 // Files get exactly the bytes that are in the repository, whatever its .gitattributes say.
 const ATTRIBUTES = '* -text -eol -filter -ident -working-tree-encoding\n';
 
@@ -62,7 +63,7 @@ export class Clones {
     const target = await remember(this.targets, key + name, () => resolve(new Remote(git, address), name));
     return remember(this.opened, key + (target.ref ?? target.commit), () => {
       // Tags and commits share a clone, so the cache does not grow with each release.
-      const id = createHash('sha256').update(`${place} ${branchOf(target) ?? ''}`);
+      const id = createHash('sha256').update(`${place} ${repository.path} ${branchOf(target) ?? ''}`);
       const { folder, release } = takeSlot(join(cache, FORMAT, id.digest('hex').slice(0, 32)));
       this.releases.push(release);
       return openClone(git, address, target, join(realpathSync(folder), 'clone'));
@@ -108,8 +109,9 @@ async function openClone(outside: Git, address: RemoteAddress, target: Target, f
     try {
       removeLockFiles(folder);
       return await open();
-    } catch {
-      // The remote has just answered, so the fault is most likely in the clone. Any other comes up again below.
+    } catch (error) {
+      // Anything else may be damage, which a new clone mends.
+      if (NOT_DAMAGE.test(messageOf(error))) throw error;
     }
   }
   await removeFolder(folder);
@@ -127,13 +129,18 @@ function removeLockFiles(folder: string): void {
 
 async function obtain(git: Git, remote: Remote, target: Target): Promise<string> {
   const branch = branchOf(target);
+  if (branch) {
+    // A ref moves only after a complete fetch. The commit alone may be left from an interrupted one.
+    if ((await git.commitOf(`refs/remotes/origin/${branch}`)) === target.commit) return target.commit;
+    const head = await remote.fetchBranch(branch);
+    if (!head) throw new InputError(`${remote.url} has no branch ${branch}`);
+    return head;
+  }
   const kept = await git.commitOf(target.commit);
   if (kept) return kept;
-  if (branch) {
-    const head = await remote.fetchBranch(branch);
-    if (head) return head;
-  } else if (target.ref) await remote.fetch([`+${target.ref}:refs/wanted`]);
-  else await remote.fetch(['+refs/heads/*:refs/remotes/origin/*', '+refs/tags/*:refs/tags/*']);
+  await remote.fetch(
+    target.ref ? [`+${target.ref}:refs/wanted`] : ['+refs/heads/*:refs/remotes/origin/*', '+refs/tags/*:refs/tags/*'],
+  );
   const fetched = await git.commitOf(target.commit);
   if (!fetched) throw new InputError(`${remote.url} has no commit ${target.commit} on any branch or tag`);
   return fetched;

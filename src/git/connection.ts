@@ -69,10 +69,11 @@ async function overHttp(url: RepositoryUrl, access: GitAccess, store: Store): Pr
   }
 
   const user = await httpLogin(url, access);
-  if (user && login?.kind === 'password' && login.forceBasic) {
+  if (user && (login?.kind === 'bearer' || (login?.kind === 'password' && login.forceBasic))) {
     const basic = Buffer.from(`${user.username}:${user.password}`).toString('base64');
+    const value = login.kind === 'bearer' ? `Bearer ${user.password}` : `Basic ${basic}`;
     // A header would follow a redirect to any host.
-    config.push([`http.${origin}.extraHeader`, `Authorization: Basic ${basic}`], ['http.followRedirects', 'false']);
+    config.push([`http.${origin}.extraHeader`, `Authorization: ${value}`], ['http.followRedirects', 'false']);
   } else if (user) {
     config.push([`credential.${origin}.helper`, HELPER]);
     env.LOCKSTEP_GIT_USER = user.username;

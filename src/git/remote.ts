@@ -3,6 +3,7 @@ import type { RunResult } from '../system/run.js';
 import type { GitAccess } from './access.js';
 import { complaint, type Git, withTemporaryFolder } from './command.js';
 import { connection } from './connection.js';
+import { forgetToken } from './login.js';
 import type { RepositoryUrl } from './url.js';
 
 export type PushOutcome =
@@ -117,9 +118,11 @@ export class Remote {
       env: { GIT_ALLOW_PROTOCOL: repository.protocol === 'http' ? 'http:https' : repository.protocol },
     });
     if (!access) return limited.attempt(args);
-    return withTemporaryFolder(async (folder) =>
-      limited.with(await connection(repository, access, folder)).attempt(args),
-    );
+    return withTemporaryFolder(async (folder) => {
+      const result = await limited.with(await connection(repository, access, folder)).attempt(args);
+      if (DENIED.test(result.stderr)) forgetToken(repository, access);
+      return result;
+    });
   }
 }
 

@@ -23,7 +23,7 @@ export function normalizeRepositoryUrl(url: string): string {
   return url
     .trim()
     .toLowerCase()
-    .replace(/^(https?:\/\/)[^/]*@/, '$1')
+    .replace(/^(https?:\/\/)[^/\\?#]*@/, '$1')
     .replace(/^([^@/:]+@[^/:]+):\/?/, '$1/')
     .replace(/^ssh:\/\//, '')
     .replace(/(?<!\/)\/$/, '')
@@ -66,6 +66,7 @@ export function parseRepositoryUrl(written: string, { allowLocal = false } = {})
   if (!protocol) return refuse('it must start with https://, http://, ssh:// or git://, or read user@host:path');
   // Git and Node disagree about these, and must agree about the host.
   if (/[\\?#]|^\w+:\/\/\/|^[^/]*\/\/[^/]*(\s|@[^/]*@)/.test(asUrl) || !URL.canParse(asUrl)) refuse('it is malformed');
+  if (/\/(\.|%2e){2}(\/|$)/i.test(asUrl)) refuse('its path holds ..');
   const url = new URL(asUrl);
   if (!HOST.test(url.hostname) || /^(-|%2d)/i.test(url.username) || path?.startsWith('-')) {
     refuse('its host, user or path is malformed');

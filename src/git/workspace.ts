@@ -1,4 +1,5 @@
 import { InputError } from '../system/errors.js';
+import type { Git } from './command.js';
 import { type CommitOptions, type FileEdit, writeCommit, writeTree } from './commit.js';
 import { type FileVersion, readHistory } from './history.js';
 import { checkRefName, pathInCheckout } from './names.js';
@@ -29,6 +30,8 @@ export class Workspace {
   private base: string;
   /** Where the remote's branch is believed to be. */
   private expected: string | undefined;
+  /** A push branch's head whose changes were squashed into the base. The next commit must still descend from it. */
+  private squashed: string | undefined;
   private readonly cleanups: (() => Promise<void>)[] = [];
 
   constructor(private readonly parts: Parts) {
@@ -65,7 +68,7 @@ export class Workspace {
     await tree.requireClean(files.map(({ path }) => path));
     const written = await writeTree(tree.git, this.head, files);
     if (written === (await tree.git.text(['rev-parse', `${this.head}^{tree}`]))) return undefined;
-    await this.moveTo(await writeCommit(tree.git, written, [this.head], options));
+    await this.moveTo(await writeCommit(tree.git, written, [await this.nextParent(options)], options));
     return this.head;
   }
 
@@ -91,6 +94,7 @@ export class Workspace {
     await this.moveTo(start);
     this.base = start;
     this.expected = tip;
+    this.squashed = tip && !(await this.parts.tree.git.isAncestor(tip, start)) ? tip : undefined;
   }
 
   /**
@@ -126,19 +130,27 @@ export class Workspace {
   private async startingPoint(tip: string | undefined): Promise<string> {
     const { tree, origin } = this.parts;
     if (origin) {
-      if (tip && !(await tree.git.isAncestor(tip, origin.base))) return tip;
+      if (tip && !(await isMerged(tree.git, tip, origin.base))) return tip;
       await origin.requirePublished?.(undefined);
       return origin.base;
     }
-    if (!tip) throw new InputError(`${this.url} has no branch ${this.branch}`);
+    if (!tip) throw new InputError(`${this.url} has no branch ${this.branch}; push it first`);
     await this.requirePublished?.(tip);
     return tip;
+  }
+
+  private async nextParent({ author, signOff, signing }: CommitOptions): Promise<string> {
+    const { git } = this.parts.tree;
+    if (!this.squashed || (await git.isAncestor(this.squashed, this.head))) return this.head;
+    const merge = { message: `Bring ${this.branch} up to date`, author, signOff, signing };
+    return writeCommit(git, `${this.head}^{tree}`, [this.head, this.squashed], merge);
   }
 
   private upstream(): { remote: Remote; branch: string } {
     const { remote, branch } = this.parts;
     if (!remote) throw new InputError('the checkout has no remote to push to', { file: this.root });
-    if (!branch) throw new InputError(`${remote.url} is read at a tag or a commit, so there is no branch to push to`);
+    if (!branch)
+      throw new InputError(`${remote.url} is checked out at a tag or a commit, so there is no branch to push to`);
     return { remote, branch };
   }
 
@@ -147,4 +159,11 @@ export class Workspace {
     await this.parts.tree.move(this.current, commit);
     this.current = commit;
   }
+}
+
+/** Whether merging `tip` would add nothing to `base`. Git before 2.38 cannot tell that after a squash or a rebase. */
+async function isMerged(git: Git, tip: string, base: string): Promise<boolean> {
+  if (await git.isAncestor(tip, base)) return true;
+  const merged = await git.optional(['merge-tree', '--write-tree', base, tip]);
+  return merged === (await git.text(['rev-parse', `${base}^{tree}`]));
 }

@@ -118,6 +118,18 @@ test("successive updates to a push branch both land, and others' commits there s
   expect(remote.subjects('updates').slice(0, 3)).toEqual(['Set 4', 'After the merge', 'Set 3']);
 });
 
+test('a push branch that was squashed into its base starts from the base again', async () => {
+  const remote = newRemote({ a: '1' });
+  const old = remote.commit({ a: '2' }, { branch: 'updates' });
+  remote.commit({ a: '2', b: 'later' }, { message: 'Squashed' });
+  const updates = await (await newClones().open(remote.url)).pushBranch('updates');
+  expect([await updates.isAhead(), read(updates, 'b')]).toEqual([false, 'later']);
+  await change(updates, 'a', '3');
+  expect(await updates.push()).toEqual({ kind: 'pushed' });
+  expect(git(remote.path, 'diff', '--name-only', 'main...updates')).toBe('a');
+  expect([remote.head('updates~2'), remote.head('updates~^2')]).toEqual([remote.head(), old]);
+});
+
 test.each([
   ['lock files', (folder) => writeFiles(folder, { 'index.lock': '', 'git/refs/remotes/origin/main.lock': '' })],
   ['stray and half-written files', (folder) => writeFiles(folder, { 'tree/stray': '', 'tree/same': '' })],
