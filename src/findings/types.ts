@@ -23,6 +23,7 @@ export const FINDING_CODES = {
   'invalid-config': 'A rule or an annotation cannot work as written',
   'scan-incomplete': 'Some tags could not be read, so nothing was written',
   'update-held': 'A newer tag was passed over',
+  'order-unknown': 'It cannot be told which of some tags is the newest',
   'write-failed': 'An update was chosen but could not be written',
   'stale-value': 'A container runs on an older value than its source holds',
   'staleness-unknown': 'There is no clear evidence of which value a container read',

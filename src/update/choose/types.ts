@@ -25,3 +25,21 @@ export interface Checks {
   /** The versions that a person has rolled back from. It is asked only when there is something to update to. */
   rolledBackFrom?: () => Promise<CurrentVersion[]>;
 }
+
+/** Something that a person should know about an order, because it may hide the right choice. */
+export interface Doubt {
+  message: string;
+  fix: string;
+}
+
+export interface Ranking {
+  /** The candidates, best first. */
+  tags: readonly string[];
+  /** Above zero if a candidate is newer than some version. Undefined if that version has no place in the order. */
+  compare(tag: string, other: CurrentVersion): number | undefined;
+  doubts: Doubt[];
+  /** A higher version that exists only without the kept suffix. */
+  otherVariant?: string;
+  /** When each tag was first seen, for the order that rests on it. */
+  firstSeen?: ReadonlyMap<string, number>;
+}

@@ -1,0 +1,40 @@
+import type { CurrentVersion, TagPolicy } from '../rules/types.js';
+import type { Ranking } from './types.js';
+
+export function pinsDigest(policy: TagPolicy, current: CurrentVersion): boolean {
+  return policy.strategy === 'digest' || policy.pinDigest !== undefined || current.digest !== undefined;
+}
+
+/** The tags worth writing, best first. The current tag comes last, and only if its name or digest may need a change. */
+export function offersOf(ranking: Ranking, current: CurrentVersion, policy: TagPolicy): string[] {
+  const isCandidate = current.tag !== undefined && ranking.tags.includes(current.tag);
+  const worthIt = (tag: string): boolean => {
+    const order = ranking.compare(tag, current);
+    if (order === undefined || order > 0) return true;
+    // Among equals the current tag stays, or two names of one image would take turns.
+    return !isCandidate && (order === 0 || policy.allowDowngrade === true);
+  };
+  const offers: string[] = [];
+  for (const tag of ranking.tags) {
+    if (tag === current.tag || !worthIt(tag)) break;
+    offers.push(tag);
+  }
+  const repins = policy.pinDigest === 'always' || (policy.pinDigest === 'once' && current.digest === undefined);
+  return current.tag !== undefined && isCandidate && (repins || current.elsewhere) ? [...offers, current.tag] : offers;
+}
+
+/** The version, among those that a person rolled back from, that taking this candidate would bring back. */
+export function undoneRollback(
+  candidate: { tag: string; digest: string },
+  rolledBackFrom: readonly CurrentVersion[],
+  current: CurrentVersion,
+  ranking?: Ranking,
+): CurrentVersion | undefined {
+  return rolledBackFrom.find((left) => {
+    if (left.digest === candidate.digest) return true;
+    if (!ranking || candidate.tag === current.tag || left.tag === undefined) return false;
+    // A change to something newer was no rollback, and a tag between the two was passed over on purpose.
+    if ((ranking.compare(left.tag, current) ?? 1) < 0) return false;
+    return left.tag === candidate.tag || (ranking.compare(candidate.tag, left) ?? 1) <= 0;
+  });
+}
