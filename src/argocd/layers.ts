@@ -42,6 +42,8 @@ export interface TracedImage {
   text: string;
   /** Weakest first. */
   layers: ImageLayer[];
+  /** The layers that give it a part. */
+  applied: ImageLayer[];
   /** The layer that decides its version. */
   winner: ImageLayer;
   /** Helm: the value path of each part. `tag` is given even when no layer sets it. */

@@ -39,7 +39,7 @@ export function imagesInDocument({ holder }: Written): ManifestImage[] {
 }
 
 export function tracedFrom(source: OpenSource, { layer, subject }: ManifestImage): TracedImage {
-  return { source, text: layer.text, layers: [layer], winner: layer, subject };
+  return { source, text: layer.text, layers: [layer], applied: [layer], winner: layer, subject };
 }
 
 function partAt(path: Path): ImageLayer['part'] {

@@ -39,17 +39,18 @@ export function helmImageAt(values: HelmValues, valuePaths: ValuePaths): TracedI
   const texts: Texts = Object.fromEntries(parts.map(({ part, winner }) => [part, winner?.text]));
   if (!texts.image && !texts.repository) return undefined;
 
-  let winner: ImageLayer | undefined;
+  const applied: ImageLayer[] = [];
   const layers = parts.flatMap(({ part, layers: ofPart, winner: strongest }) =>
     ofPart.map((layer): ImageLayer => {
       // A tag beneath the winner is shown without the digest, which would hide it.
       const own = { ...texts, [part]: layer.text, ...(part === 'tag' && layer !== strongest && { digest: '' }) };
       const imageLayer = { ...layer, part, image: compose(own) };
-      if (layer === strongest && layer.text) winner = imageLayer;
+      if (layer === strongest && layer.text) applied.push(imageLayer);
       return imageLayer;
     }),
   );
-  return winner && { source: values.source, text: compose(texts), layers, winner, valuePaths };
+  const winner = applied.at(-1);
+  return winner && { source: values.source, text: compose(texts), layers, applied, winner, valuePaths };
 }
 
 function tagLayers(values: HelmValues, path: Path): Layers {

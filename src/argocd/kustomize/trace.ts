@@ -100,6 +100,7 @@ class Tracer {
     if (path.at(-1) !== 'image' || !['containers', 'initContainers'].includes(String(path.at(-3)))) return image;
 
     let { text, winner } = image;
+    let naming = image.applied[0] ?? winner;
     const layers = [...image.layers];
     for (const entry of replaced.filter((candidate) => matches(candidate, text))) {
       layers.push({ ...entry.layer, part: 'image', image: applyEntry(entry, text) });
@@ -110,8 +111,10 @@ class Tracer {
       const layer: ImageLayer = { ...entry.layer, part: 'image', image: text };
       layers.push(layer);
       if (entry.newTag || entry.digest) winner = layer;
+      // An entry that keeps the name still spells it out, so the manifest's own line adds nothing.
+      if (entry.newName || (layer === winner && naming.kind === 'manifest')) naming = layer;
     }
-    return { ...image, text, layers, winner, kustomizeName: split(image.text).name };
+    return { ...image, text, layers, applied: [naming, winner], winner, kustomizeName: split(image.text).name };
   }
 
   private doubt(reason: string, written: Written): void {
