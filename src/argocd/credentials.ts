@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client.js';
 import type { KubeObject } from '../kube/objects.js';
 import { SECRETS } from '../kube/resources.js';
 import { InputError } from '../system/errors.js';
-import { accessOf, fieldsOf, hasLogin, isSet, type SecretFields } from './credentials/secret.js';
+import { accessOf, fieldsOf, hasLogin, isSet, isSsh, type SecretFields } from './credentials/secret.js';
 import { readTrust, type RepositoryTrust } from './credentials/trust.js';
 
 /** How to reach a chart repository or an OCI registry. */
@@ -78,7 +78,7 @@ export class RepositoryCredentials {
     const access = accessOf(fieldsOf(secret), url);
     if (access.login) return this.trusting(url, access);
     const { namespace, name } = secret.metadata;
-    const wanted = /^\s*http/i.test(url) ? 'password or githubAppPrivateKey' : 'sshPrivateKey';
+    const wanted = isSsh(url) ? 'sshPrivateKey' : 'password or githubAppPrivateKey';
     throw new InputError(`the Secret ${namespace}/${name} has no ${wanted}`);
   }
 

@@ -5,7 +5,7 @@ import { at } from '../system/shape.js';
 import type { GitAccess } from './access.js';
 import type { RepositoryUrl } from './url.js';
 
-const http = new HttpClient();
+const http = new HttpClient({ timeout: 120_000 });
 
 /** GitHub's API for a repository: on its own host, or beside it for github.com and data-residency hosts. */
 export function gitHubApiOf(url: RepositoryUrl): string {

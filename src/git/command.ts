@@ -12,7 +12,7 @@ export interface GitOptions extends RunOptions {
 }
 
 const ALWAYS: Config = [
-  // Nothing may outlive the command: an orphan is never reaped where Lockstep is process 1.
+  // No upkeep in the background: it would outlive our hold on the clone, and Node as process 1 never reaps it.
   ['gc.autoDetach', 'false'],
   ['maintenance.autoDetach', 'false'],
   ['core.fsmonitor', 'false'],

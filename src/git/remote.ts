@@ -85,7 +85,9 @@ export class Remote {
       if (!(error instanceof UnavailableError)) throw error;
       outcome = { kind: 'unknown', reason: error.message };
     }
-    return outcome.kind === 'unknown' && (await this.holds(commit, branch)) ? { kind: 'pushed' } : outcome;
+    // When a reply is lost, curl may send the push again, and the server then rejects it as behind.
+    const mayHaveLanded = outcome.kind === 'unknown' || outcome.kind === 'behind';
+    return mayHaveLanded && (await this.holds(commit, branch)) ? { kind: 'pushed' } : outcome;
   }
 
   private async holds(commit: string, branch: string): Promise<boolean> {

@@ -39,13 +39,17 @@ export function isSet(value = ''): boolean {
   return /^(1|t|true)$/i.test(value.trim());
 }
 
+export function isSsh(url: string): boolean {
+  return /^(ssh:\/\/|[^/:]+:(?!\/\/))/i.test(url.trim());
+}
+
 export function accessOf(fields: SecretFields, url: string): GitAccess {
   const { tlsClientCertData: cert, tlsClientCertKey: key } = fields;
   if (!cert !== !key)
     throw new InputError('a repository Secret has only one of tlsClientCertData and tlsClientCertKey');
-  const overSsh = !/^(https?|oci):/i.test(url.trim()) && url.includes(':');
+  const { sshPrivateKey: privateKey } = fields;
   return {
-    login: overSsh && fields.sshPrivateKey ? { kind: 'ssh', privateKey: fields.sshPrivateKey } : httpLoginOf(fields),
+    login: isSsh(url) ? (privateKey ? { kind: 'ssh', privateKey } : undefined) : httpLoginOf(fields),
     clientCertificate: cert && key ? { cert, key } : undefined,
     proxy: fields.proxy?.trim(),
     noProxy: fields.noProxy?.trim(),

@@ -29,7 +29,10 @@ const ESCAPES: Record<string, string> = {
 export function* lex(source: string): Generator<string | Action> {
   for (let at = 0; at < source.length;) {
     const offset = source.indexOf('{{', at);
-    if (offset < 0) return yield source.slice(at);
+    if (offset < 0) {
+      yield source.slice(at);
+      return;
+    }
     const trims = /^-[ \t\r\n]/.test(source.slice(offset + 2, offset + 4));
     let end = offset;
     while (trims && end > at && SPACE.includes(source.charAt(end - 1))) end--;

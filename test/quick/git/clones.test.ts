@@ -94,6 +94,15 @@ test('a push is refused, unknown or pushed by what the server did', async () => 
   expect(remote.read('a')).toBe('2');
 });
 
+test('a push that landed counts as pushed when only its first reply was lost', async () => {
+  const remote = newRemote({ a: '1' });
+  const server = await serveGit(remote);
+  const workspace = await newClones().open(server.url);
+  await change(workspace, 'a', '2');
+  server.onPush = (count) => count === 1 && 'lose-reply';
+  expect([await workspace.push(), remote.read('a')]).toEqual([{ kind: 'pushed' }, '2']);
+});
+
 test("successive updates to a push branch both land, and others' commits there survive", async () => {
   const remote = newRemote({ a: '1' });
   const cache = scratch();
