@@ -2,9 +2,9 @@ import type { KubeClient, PatchType } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import type { KubeObject } from '../kube/objects.js';
 import { PODS, resource } from '../kube/resources.js';
-import { at, type Fields, fieldsAt, listAt, numberAt, stringAt, stringMapAt } from '../system/shape.js';
+import { at, type Fields, fieldsAt, listAt, stringAt, stringMapAt } from '../system/shape.js';
 import { containerStatuses, controllerOf, isReady, isStopping, timeAt } from './pods.js';
-import { isObserved, isRolling, type RolloutState, rolloutState, wantedPods } from './rollout.js';
+import { isObserved, isRolling, type RolloutState, rolloutState, rollsByItself, wantedPods } from './rollout.js';
 
 export type RestartMethod = 'template' | 'restartAt' | 'evict';
 
@@ -33,13 +33,9 @@ export function annotating(annotations: Record<string, string>): Restart['patch'
 export function restartMethod(object: KubeObject): RestartMethod | undefined {
   if (object.kind === 'Rollout') return 'restartAt';
   if (!['Deployment', 'StatefulSet', 'DaemonSet'].includes(object.kind)) return undefined;
-  const strategy = at(object, 'spec', 'updateStrategy');
-  // An operator would undo a patch, and the others would not replace every pod for one.
+  // An operator would undo a patch.
   const evict =
-    object.metadata.annotations?.['lockstep/restart'] === 'evict' ||
-    controllerOf(object) ||
-    at(strategy, 'type') === 'OnDelete' ||
-    numberAt(strategy, 'rollingUpdate', 'partition');
+    object.metadata.annotations?.['lockstep/restart'] === 'evict' || controllerOf(object) || !rollsByItself(object);
   return evict ? 'evict' : 'template';
 }
 

@@ -58,12 +58,18 @@ export function isRolling(object: KubeObject): boolean {
   return count('updatedReplicas') < count('replicas');
 }
 
-/** A pod is ready before it is available, where the workload has `minReadySeconds`. */
+/** Whether the workload's controller replaces every pod when the template changes. */
+export function rollsByItself(object: KubeObject): boolean {
+  const strategy = at(object, 'spec', 'updateStrategy');
+  const held = at(strategy, 'type') === 'OnDelete' || Boolean(numberAt(strategy, 'rollingUpdate', 'partition'));
+  return ['Deployment', 'StatefulSet', 'DaemonSet'].includes(object.kind) && !held;
+}
+
 function hasSettled(object: KubeObject): boolean {
-  if (!numberAt(object, 'spec', 'minReadySeconds')) return true;
-  const available =
-    numberAt(object, 'status', object.kind === 'DaemonSet' ? 'numberAvailable' : 'availableReplicas') ?? 0;
-  return available >= wantedPods(object) && (object.kind !== 'Deployment' || !isRolling(object));
+  if (rollsByItself(object) && at(object, 'spec', 'paused') !== true && isRolling(object)) return false;
+  // A pod is ready before it is available, where the workload has `minReadySeconds`.
+  const available = numberAt(object, 'status', object.kind === 'DaemonSet' ? 'numberAvailable' : 'availableReplicas');
+  return !numberAt(object, 'spec', 'minReadySeconds') || (available ?? 0) >= wantedPods(object);
 }
 
 function reportedFailure(object: KubeObject): string | undefined {

@@ -18,8 +18,13 @@ export interface Held {
   variable?: string;
 }
 
+// Not every image has `printenv`, and no shell can name a variable with a dot or a hyphen.
 const PRINT_HELD = `for name; do
-  case $name in /*) cat "$name" ;; *) printenv "$name" ;; esac
+  case $name in
+    /*) cat "$name" ;;
+    *[!A-Za-z0-9_]* | [0-9]*) printenv "$name" ;;
+    *) eval "printf '%s\\\\n' \\"\\$$name\\"" ;;
+  esac
   printf '\\0'
 done`;
 const USUAL_PORTS = [6379, 26379];

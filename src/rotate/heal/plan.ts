@@ -1,0 +1,134 @@
+import type { Finding } from '../../findings/types.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { InputError } from '../../system/errors.js';
+import { type Need, needsGraph } from '../../workloads/graph.js';
+import { readsKey } from '../../workloads/reads.js';
+import { type Workload, workloadName } from '../../workloads/workload.js';
+import { type RestartMethod, restartMethod } from '../advance.js';
+import { planSteps } from '../order.js';
+import { type Change, overlapsFor } from '../overlap/ensure.js';
+import { isStopping } from '../pods.js';
+import { rolloutState } from '../rollout.js';
+import { STAMP, stampOf } from '../stale/judge.js';
+import { isOf, isReplaceable, isStandIn, type Observation } from './observe.js';
+import { type Choices, type Reader, readersIn } from './readers.js';
+import { cycleFinding, invalidConfig, refusals } from './refusals.js';
+
+export interface Member extends Reader {
+  /** `wait`: it is fresh, but must be ready before the next step. `leave`: Lockstep cannot or may not restart it. */
+  action: 'restart' | 'wait' | 'leave';
+  method?: RestartMethod;
+  /** Why it is left, as a clause. */
+  reason?: string;
+  overlaps: boolean;
+  /** Its needs among the members. */
+  needs: Need[];
+}
+
+export interface PlannedStep {
+  members: Member[];
+  /** Why the rotation must stop before this step, as a clause. */
+  blocked?: string;
+}
+
+export interface Plan {
+  change: Change;
+  readers: Reader[];
+  steps: PlannedStep[];
+  /** An error among them means that nothing may be done. */
+  findings: Finding[];
+}
+
+export function planRotation(observation: Observation, source: KubeObject, choices: Choices): Plan {
+  const graph = needsGraph([...observation.objects, ...observation.sources.found.values()]);
+  const readers = readersIn(graph.workloads, observation, choices);
+  const doubtful = readers.flatMap(({ readings }) => readings).filter(({ verdict }) => verdict !== 'fresh');
+  const keys = [...new Set(doubtful.flatMap(({ key }) => key ?? []))];
+  const change = { source, keys: choices.written ? [choices.written.key] : keys, previous: choices.written?.previous };
+  const findings: Finding[] = [];
+
+  const members = new Map<Workload, Member>();
+  for (const reader of readers) {
+    const action = actionFor(reader, choices);
+    if (!action) continue;
+    const overlaps = action.action !== 'wait' && overlapsOrReport(reader.workload, change, findings);
+    members.set(reader.workload, { ...reader, ...action, overlaps, needs: [] });
+  }
+  const needed = new Set(graph.needs.filter(({ client }) => members.has(client)).map(({ server }) => server));
+  for (const reader of readers.filter(({ workload }) => !members.has(workload))) {
+    const { workload } = reader;
+    const serves =
+      needed.has(workload) &&
+      workload.reads.some((read) => isOf(read, observation.target) && keys.some((key) => readsKey(read, key)));
+    if (serves || isUnfinished(reader, source, members.size > 0))
+      members.set(workload, { ...reader, action: 'wait', overlaps: false, needs: [] });
+  }
+  for (const need of graph.needs) if (members.has(need.server)) members.get(need.client)?.needs.push(need);
+
+  const ordered = planSteps(graph, [...members.keys()], (workload) => members.get(workload)?.overlaps === true);
+  findings.push(
+    ...graph.problems
+      .filter(({ workload }) => members.has(workload))
+      .map(({ workload, message }) => invalidConfig(workload, message)),
+    ...ordered.flatMap(({ cycles }) => cycles.map(cycleFinding)),
+    ...refusals([...members.values()], change, observation),
+  );
+  const steps = ordered.map(({ workloads }) => workloads.flatMap((workload) => members.get(workload) ?? []));
+  return {
+    change,
+    readers,
+    steps: steps.map((own, index) => ({ members: own, blocked: obstacle(own, steps.slice(0, index).flat()) })),
+    findings,
+  };
+}
+
+function actionFor(
+  { workload, readings }: Reader,
+  choices: Choices,
+): Pick<Member, 'action' | 'method' | 'reason'> | undefined {
+  const doubtful = readings.filter(({ verdict }) => verdict !== 'fresh');
+  const staying = doubtful.filter(({ pod }) => !isStopping(pod));
+  if (staying.length === 0) return doubtful.length > 0 ? { action: 'wait' } : undefined;
+  if (!choices.includeUnknown && !staying.some(({ verdict }) => verdict === 'stale')) {
+    return { action: 'leave', reason: 'it is not known which value it runs on' };
+  }
+  const method = isStandIn(workload.object)
+    ? staying.every(({ pod }) => isReplaceable(pod))
+      ? 'evict'
+      : undefined
+    : restartMethod(workload.object);
+  return method
+    ? { action: 'restart', method }
+    : { action: 'leave', reason: 'nothing would replace its pod, or it has work to finish' };
+}
+
+/** An earlier run restarted it for this change, and may have ended before it was ready. */
+function isUnfinished({ workload, pods }: Reader, source: KubeObject, othersFollow: boolean): boolean {
+  if (workload.template.annotations[STAMP] !== stampOf(source) || isStandIn(workload.object)) return false;
+  const { state } = rolloutState(workload.object, pods, () => false);
+  // A client that is not ready may be waiting for a server that is still to be restarted.
+  return state !== 'done' && !othersFollow;
+}
+
+function overlapsOrReport(workload: Workload, change: Change, findings: Finding[]): boolean {
+  try {
+    return overlapsFor(workload, change);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    findings.push(invalidConfig(workload, error.message));
+    return false;
+  }
+}
+
+/** A restart would part a workload from a server or a client that stays as it is. */
+function obstacle(step: readonly Member[], earlier: readonly Member[]): string | undefined {
+  const needs = (client: Member, server: Member): boolean =>
+    client.needs.some((need) => need.server === server.workload);
+  const left = earlier.filter(({ action }) => action === 'leave');
+  for (const member of step.filter(({ action }) => action === 'restart')) {
+    const other = left.find((one) => needs(member, one) || member.overlaps);
+    if (other)
+      return `${workloadName(member.workload)} must not restart before ${workloadName(other.workload)}, and ${other.reason}`;
+  }
+  return undefined;
+}
