@@ -22,8 +22,8 @@ export interface CheckOptions extends FolderOptions {
 export interface CheckedApplications {
   /** What the Applications deploy, those of an app of apps included. */
   manifests: Manifest[];
-  /** The same, by Application. */
-  rendered: Map<Application, Manifest[]>;
+  /** The same for each Application, with every source that could be opened, rendered or not. */
+  applications: { application: Application; manifests: Manifest[]; sources: OpenSource[] }[];
   /** `not-rendered`, `invalid-config` and `unstable-secret`. */
   findings: Finding[];
   /** For `shadowFindings`. */
@@ -41,7 +41,7 @@ export async function checkApplications(
   given: readonly Manifest[],
   options: CheckOptions,
 ): Promise<CheckedApplications> {
-  const result: CheckedApplications = { manifests: [], rendered: new Map(), findings: [], shadows: noShadows(given) };
+  const result: CheckedApplications = { manifests: [], applications: [], findings: [], shadows: noShadows(given) };
   const seen = new Set<string>();
   const isNew = ({ object: { kind, metadata, spec } }: Manifest): boolean => {
     const key = JSON.stringify([kind, metadata.name, metadata.namespace ?? options.argocdNamespace, spec]);
@@ -69,13 +69,14 @@ export async function checkApplications(
 
 interface Checked {
   application: Application;
+  opened: OpenSource[];
   sources: ObservedSource[];
   findings: Finding[];
 }
 
 async function checkOne(application: Application, projects: Projects, options: CheckOptions): Promise<Checked> {
   const { repositories, render = {}, skipUnstableSecrets } = options;
-  const checked: Checked = { application, sources: [], findings: [] };
+  const checked: Checked = { application, opened: [], sources: [], findings: [] };
   const unlessUnavailable = (work: Promise<void>, path?: Path): Promise<void> =>
     work.catch((error: unknown) => {
       if (error instanceof UnavailableError)
@@ -98,17 +99,17 @@ async function checkOne(application: Application, projects: Projects, options: C
         `Argo CD would refuse it, since ${refusal}`,
         'Change the Application or its AppProject.',
       );
-    for (const source of await openSources(application, repositories))
-      await unlessUnavailable(checkSource(source), source.source.specPath);
+    checked.opened = await openSources(application, repositories);
+    for (const source of checked.opened) await unlessUnavailable(checkSource(source), source.source.specPath);
   };
   await unlessUnavailable(checkAll());
   return checked;
 }
 
-function add(result: CheckedApplications, { application, sources, findings }: Checked): Manifest[] {
+function add(result: CheckedApplications, { application, opened, sources, findings }: Checked): Manifest[] {
   const manifests = lastOfEach(sources.map((source) => source.manifests));
   result.manifests.push(...manifests);
-  result.rendered.set(application, manifests);
+  result.applications.push({ application, manifests, sources: opened });
   result.findings.push(...findings);
   addShadows(result.shadows, application, sources);
   return manifests;

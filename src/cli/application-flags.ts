@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { RepositoryCredentials } from '../argocd/credentials.js';
 import type { DestinationOptions } from '../argocd/destination.js';
 import type { RenderOptions } from '../argocd/render.js';
 import type { RepositoryStore, StoreOptions } from '../argocd/repository-store.js';
@@ -51,11 +52,24 @@ export async function repositoriesFrom(
 ): Promise<RepositoryStore> {
   const { RepositoryStore } = await import('../argocd/repository-store.js');
   return new RepositoryStore({
-    credentials: cluster && { git: () => ({}), helm: () => ({}) },
+    credentials: cluster && credentialsIn(cluster, flags.argocdNamespace),
     ...options,
     mapped: flags.repo?.map(([url, folder]) => ({ url, folder })),
     allowLocal: !cluster || flags.allowLocalRepositories,
   });
+}
+
+/** Read when a repository is first fetched, since a source on this machine needs no right to Secrets. */
+function credentialsIn(cluster: KubeClient, namespace: string): StoreOptions['credentials'] {
+  let loaded: Promise<RepositoryCredentials> | undefined;
+  const load = (): Promise<RepositoryCredentials> =>
+    (loaded ??= import('../argocd/credentials.js').then((module) =>
+      module.loadRepositoryCredentials(cluster, namespace),
+    ));
+  return {
+    git: async (url, project) => (await load()).git(url, project),
+    helm: async (url, project) => (await load()).helm(url, project),
+  };
 }
 
 export async function renderOptionsFrom(flags: ApplicationFlags, cluster?: KubeClient): Promise<RenderOptions> {

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { discoverInCluster, discoverInFolder } from '../argocd/discover.js';
 import { connect } from '../kube/client.js';
 import { counted } from '../system/words.js';
@@ -16,6 +16,7 @@ import { finish } from './output.js';
 interface Flags extends ApplicationFlags, ClusterFlags, OutputFlags {
   cluster?: boolean;
   offline?: boolean;
+  cacheDir?: string;
 }
 
 export function define(command: Command): void {
@@ -26,7 +27,8 @@ export function define(command: Command): void {
       'where the Application is written (default: .); with --cluster, a checkout to read its sources from',
     )
     .option('--cluster', 'read the live Application')
-    .option('--offline', 'fetch no repository or chart');
+    .option('--offline', 'fetch no repository or chart')
+    .addOption(new Option('--cache-dir <folder>', 'keep clones here between runs').env('LOCKSTEP_CACHE_DIR'));
   withOutputFlags(withClusterFlags(withApplicationFlags(command))).action(run);
 }
 
@@ -34,7 +36,12 @@ async function run(name: string, given: string | undefined, flags: Flags): Promi
   const { argocdNamespace, offline } = flags;
   const cluster = flags.cluster ? await connect(flags) : undefined;
   const folder = given ?? '.';
-  const repositories = await repositoriesFrom(flags, { cluster, offline, folders: cluster && !given ? [] : [folder] });
+  const repositories = await repositoriesFrom(flags, {
+    cluster,
+    offline,
+    cache: flags.cacheDir || undefined,
+    folders: cluster && !given ? [] : [folder],
+  });
   try {
     const namespaces = name.includes('/') ? name.split('/', 1) : undefined;
     const discovery = await (cluster

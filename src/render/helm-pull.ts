@@ -21,6 +21,9 @@ export interface ChartAccess {
   ca?: string;
   clientCertificate?: { cert: string; key: string };
   insecure?: boolean;
+  plainHttp?: boolean;
+  proxy?: string;
+  noProxy?: string;
   /** With no password, sign in to an OCI registry as the user's own Helm or Docker would. */
   asUser?: boolean;
 }
@@ -52,11 +55,13 @@ export async function helmPull(
       return text && join(folder, name);
     };
     const asUser = !isHttp && access.asUser && !access.password;
+    const { proxy, noProxy = '' } = access;
+    const env = proxy ? { HTTPS_PROXY: proxy, HTTP_PROXY: proxy, NO_PROXY: noProxy } : {};
     const pull = ['pull', '--untar', `--untardir=${into}`, ...(version ? [`--version=${version}`] : [])];
     for (const args of isHttp
       ? httpSteps(address, access, pull, file, folder)
       : [ociStep(address, access, pull, file)]) {
-      const result = await (asUser ? run('helm', args, { signal }) : runRenderer('helm', args, { signal }));
+      const result = await (asUser ? run('helm', args, { signal }) : runRenderer('helm', args, { signal, env }));
       if (result.status !== 0)
         throw new UnavailableError(`helm could not pull ${chart ?? repository}: ${causeIn(result)}`);
     }
@@ -115,6 +120,6 @@ function ociStep({ repository, chart }: ChartAddress, access: ChartAccess, pull:
     path ? [`--${kind}-file=${path}`] : [],
   );
   if (access.insecure) tls.push('--insecure-skip-tls-verify');
-  const plain = tls.length === 0 && LOOPBACK.test(host) ? ['--plain-http'] : [];
+  const plain = access.plainHttp || (tls.length === 0 && LOOPBACK.test(host)) ? ['--plain-http'] : [];
   return [...pull, ...tls, ...plain, ...(config ? [`--registry-config=${config}`] : []), '--', `oci://${name}`];
 }

@@ -30,7 +30,10 @@ export function isChart(folder: string): boolean {
  * @throws InputError if the render fails; UnavailableError if it passes a limit
  */
 export async function helmTemplate(chart: string, options: HelmOptions = {}): Promise<string> {
-  const result = await runRenderer('helm', ['template', ...flagsOf(options), '--', resolve(chart)], options);
+  const result = await runRenderer('helm', ['template', ...flagsOf(options), '--', resolve(chart)], {
+    timeout: options.timeout,
+    signal: options.signal,
+  });
   if (result.status !== 0) throw failure(chart, causeIn(result), options);
   return result.stdout.toString();
 }

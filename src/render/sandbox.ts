@@ -28,10 +28,10 @@ export async function withTemporaryFolder<Result>(work: (folder: string) => Prom
 export function runRenderer(
   program: string,
   args: readonly string[],
-  { timeout = TIMEOUT, signal, cwd }: RenderLimits & { cwd?: string } = {},
+  { timeout = TIMEOUT, signal, env }: RenderLimits & { env?: NodeJS.ProcessEnv } = {},
 ): Promise<RunResult> {
   return inTurn(() =>
-    withTemporaryFolder((home) => run(program, args, { cwd, env: cleanEnvironment(home), timeout, signal })),
+    withTemporaryFolder((home) => run(program, args, { env: { ...cleanEnvironment(home), ...env }, timeout, signal })),
   );
 }
 
