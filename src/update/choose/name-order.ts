@@ -18,47 +18,54 @@ export interface Lineage {
   dotted: boolean;
 }
 
+/** `version` is the tag without its variant. Beside other variants it stands as `rank`: a prerelease named for its own. */
+interface VersionKey {
+  version: Version;
+  rank: Version;
+}
+
 /** Ranks tags by their names alone. */
 export function rankByName(sieve: Sieve, tags: readonly string[], lineage: Lineage): Ranking {
   const { strategy, dialect, filter, suffix, sortKey } = sieve.policy;
   const { kept } = lineage;
-  const textOf = (tag: string, bare: boolean): string | undefined =>
-    sortKey === undefined ? (bare ? partsOf(tag).base : tag) : sieve.extract(tag);
   const passing = tags.filter((tag) => sieve.passes(tag));
-
-  if (strategy === 'semver') {
-    const order = (bare: boolean): Order<Version> => semverOrder(sieve, (tag) => textOf(tag, bare), lineage);
-    const ranking = ranked(sieve, order(kept !== undefined), passing, kept);
-    const [best] = ranking.tags;
-    const [other] = kept ? ranked(sieve, order(false), passing).tags : [];
-    const [ours, theirs] = [best, other].map((tag) => order(true).keyOf(tag ?? ''));
-    return ours && theirs && compareNumbers(theirs, ours) > 0 ? { ...ranking, otherVariant: other } : ranking;
-  }
+  if (strategy === 'semver') return rankByVersion(sieve, passing, lineage);
   if (strategy === 'alphabetical') {
     // Outside the filter a name says nothing: `latest` is not newer than `2026-01-30`.
-    const keyOf = (tag: string): string | undefined => (sieve.passes(tag) ? textOf(tag, false) : undefined);
+    const keyOf = (tag: string): string | undefined => (sieve.passes(tag) ? (sieve.extract(tag) ?? tag) : undefined);
     return ranked(sieve, { keyOf, compare: compareValues }, passing, kept);
   }
   const read = strategy === 'calendar' ? calendarFields : dialect === 'flux' ? decimalFields : numericFields;
   const bare = kept !== undefined || filter !== undefined || suffix === 'any';
-  return ranked(sieve, { keyOf: (tag) => read(textOf(tag, bare) ?? ''), compare: compareFields }, passing, kept);
+  const textOf = (tag: string): string => (sortKey ? (sieve.extract(tag) ?? '') : bare ? partsOf(tag).base : tag);
+  return ranked(sieve, { keyOf: (tag) => read(textOf(tag)), compare: compareFields }, passing, kept);
 }
 
-function semverOrder(
-  { policy, range }: Sieve,
-  textOf: (tag: string) => string | undefined,
-  { dotted }: Lineage,
-): Order<Version> {
+function rankByVersion(sieve: Sieve, tags: readonly string[], { kept, dotted }: Lineage): Ranking {
+  const order = versionOrder(sieve, { kept, dotted });
+  const ranking = ranked(sieve, order, tags, kept);
+  const [other] = kept ? ranked(sieve, versionOrder(sieve, { dotted }), tags).tags : [];
+  const [ours, theirs] = [ranking.tags[0], other].map((tag) => order.keyOf(tag ?? '')?.version);
+  return ours && theirs && compareNumbers(theirs, ours) > 0 ? { ...ranking, otherVariant: other } : ranking;
+}
+
+function versionOrder(sieve: Sieve, { kept, dotted }: Lineage): Order<VersionKey> {
+  const { dialect, sortKey } = sieve.policy;
+  const textOf = (tag: string): string => (sortKey ? (sieve.extract(tag) ?? '') : tag);
   return {
-    keyOf: (tag) => parseVersion(textOf(tag) ?? ''),
-    compare: compareVersions,
-    admits: (tag, version) => {
-      const text = textOf(tag) ?? '';
-      if (policy.dialect === 'flux' && !/^v?\d+\.\d+\.\d/.test(text)) return false;
-      if (dotted && policy.sortKey === undefined && /^\d{5,}(?:-|$)/.test(text)) return false;
-      // A range may be written for the version alone (`~6.2`) or for the tag with its suffix (`=6.2.5-alpine`).
-      const whole = text === tag || policy.sortKey !== undefined ? undefined : parseVersion(tag);
-      return range.admits(version) || (whole !== undefined && range.admits(whole));
+    keyOf: (tag) => {
+      const { base, family } = partsOf(textOf(tag));
+      const version = parseVersion(base);
+      return version && { version, rank: family && !kept ? { ...version, prerelease: [family] } : version };
+    },
+    compare: (a, b) => compareVersions(a.rank, b.rank) || compareVersions(a.version, b.version),
+    admits: (tag, { version }) => {
+      const text = textOf(tag);
+      if (dialect === 'flux' && !/^v?\d+\.\d+\.\d/.test(text)) return false;
+      if (dotted && !sortKey && /^\d{5,}(?:-|$)/.test(text)) return false;
+      // Where the variant is kept, a range may be written for the version alone: `~6.2` takes 6.2.5-alpine.
+      const whole = parseVersion(text);
+      return (whole !== undefined && sieve.range.admits(whole)) || (kept !== undefined && sieve.range.admits(version));
     },
   };
 }
@@ -73,7 +80,7 @@ function ranked<Key>({ policy }: Sieve, order: Order<Key>, tags: readonly string
     return tag === undefined || key === undefined ? undefined : { tag, key };
   };
   const compare = (a: Entry, b: Entry): number =>
-    (policy.reversed ? -1 : 1) * (order.compare(a.key, b.key) || (kept ? compareSuffixes(a.tag, b.tag) : 0));
+    (policy.reversed ? -1 : 1) * (order.compare(a.key, b.key) || compareSuffixes(a.tag, b.tag));
 
   const entries = tags
     .flatMap((tag) => (isKept(tag, kept) && entryOf(tag)) || [])

@@ -10,17 +10,15 @@ export function offersOf(ranking: Ranking, current: CurrentVersion, policy: TagP
   const isCandidate = current.tag !== undefined && ranking.tags.includes(current.tag);
   const worthIt = (tag: string): boolean => {
     const order = ranking.compare(tag, current);
-    if (order === undefined || order > 0) return true;
+    if (order === undefined) return tag !== current.tag;
     // Among equals the current tag stays, or two names of one image would take turns.
-    return !isCandidate && (order === 0 || policy.allowDowngrade === true);
+    return order > 0 || (!isCandidate && (order === 0 || policy.allowDowngrade === true));
   };
-  const offers: string[] = [];
-  for (const tag of ranking.tags) {
-    if (tag === current.tag || !worthIt(tag)) break;
-    offers.push(tag);
-  }
+  const end = ranking.tags.findIndex((tag) => !worthIt(tag));
+  const offers = ranking.tags.slice(0, end < 0 ? undefined : end);
   const repins = policy.pinDigest === 'always' || (policy.pinDigest === 'once' && current.digest === undefined);
-  return current.tag !== undefined && isCandidate && (repins || current.elsewhere) ? [...offers, current.tag] : offers;
+  const rewrites = isCandidate && (repins || current.elsewhere);
+  return current.tag !== undefined && rewrites ? [...new Set([...offers, current.tag])] : offers;
 }
 
 /** The version, among those that a person rolled back from, that taking this candidate would bring back. */

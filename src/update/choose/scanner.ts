@@ -12,12 +12,9 @@ import { rankByName } from './name-order.js';
 import { type Dated, rankByBuild, rankByFirstSeen, rankByListing } from './time-order.js';
 import type { Ranking } from './types.js';
 
-/** Reproducible builds put 1970 in place of a date, and Cloud Native Buildpacks put 1980-01-01. */
-const EARLIEST_REAL_DATE = Date.UTC(1980, 0, 2);
-
 export function builtAt(builds: readonly Build[]): number | undefined {
-  const latest = Math.max(...builds.map(({ created = 0 }) => created));
-  return latest >= EARLIEST_REAL_DATE ? latest : undefined;
+  const dates = builds.flatMap(({ created }) => created ?? []);
+  return dates.length > 0 ? Math.max(...dates) : undefined;
 }
 
 export function platformsOf({ platforms = [] }: TagPolicy): Platform[] | undefined {
