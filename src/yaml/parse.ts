@@ -2,7 +2,7 @@ import { type Event, parseEvents, YAMLException } from 'js-yaml';
 import { InputError } from '../system/errors.js';
 import type { YamlDocument } from './nodes.js';
 import { Source } from './source.js';
-import { TreeBuilder, unrenderedTemplate } from './tree.js';
+import { TreeBuilder, UNRENDERED_TEMPLATE } from './tree.js';
 
 export const MAX_DEPTH = 200;
 
@@ -28,7 +28,9 @@ function eventsOf(source: Source, span: string, start: number): Event[] {
     const offset = start + Math.min(error.mark?.position ?? 0, span.length - 1);
     // A template's braces often break the syntax only a few lines further down.
     const template = /^[^#"'\n]*\{\{/m.exec(span.slice(0, span.indexOf('\n', offset - start) + 1 || undefined));
-    if (template && offset - start - template.index < 400) throw unrenderedTemplate(source, start + template.index);
+    if (template && offset - start - template.index < 400) {
+      throw new InputError(UNRENDERED_TEMPLATE, source.locate(start + template.index));
+    }
     // The exception's own message quotes the lines around it, which may hold a secret.
     throw new InputError(`broken YAML: ${error.reason}`, source.locate(offset));
   }

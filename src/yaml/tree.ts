@@ -25,10 +25,8 @@ const STYLES: Record<number, ScalarNode['style']> = {
   [SCALAR_STYLE.DOUBLE_QUOTED]: 'double',
 };
 
-export function unrenderedTemplate(source: Source, offset: number): InputError {
-  const advice = "give the chart's folder, or the output of the tool that renders it";
-  return new InputError(`this is an unrendered template ("{{"): ${advice}`, source.locate(offset));
-}
+export const UNRENDERED_TEMPLATE =
+  'this is an unrendered template ("{{"): give the chart\'s folder, or the output of the tool that renders it';
 
 /** Turns js-yaml's events into nodes that carry both their position and their value. */
 export class TreeBuilder {
@@ -133,7 +131,7 @@ export class TreeBuilder {
     const key = resolved(this.node());
     if (key.kind === 'scalar') return key;
     // `{{ .Values.x }}` is valid YAML: a mapping whose key is a mapping.
-    if (this.source.text.startsWith('{{', key.start - 1)) throw unrenderedTemplate(this.source, key.start);
+    if (this.source.text.startsWith('{{', key.start - 1)) throw this.fault(UNRENDERED_TEMPLATE, key.start);
     throw this.fault('broken YAML: a key must be text', key.start);
   }
 

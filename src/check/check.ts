@@ -1,0 +1,130 @@
+import type { Finding, Report } from '../findings/types.js';
+import { Gate, type GateOptions } from '../gate/gate.js';
+import { loadPolicies } from '../gate/policies.js';
+import { formatReference } from '../image/reference.js';
+import type { KubeClient } from '../kube/client.js';
+import type { KubeObject } from '../kube/objects.js';
+import type { Manifest } from '../manifests/manifest.js';
+import { uniqueBy } from '../system/collections.js';
+import { InputError } from '../system/errors.js';
+import { assertHoldsObjects, CLUSTER, readBase } from './base.js';
+import { pairPlacements } from './changes.js';
+import { STANDARD_INPUT } from './input/read.js';
+import { readVersion, type Version, type VersionOptions } from './input/version.js';
+import { describe } from './moves.js';
+import { manifestsOf, placementsOf, variantsOf } from './release.js';
+import { newlyRequiredSecrets, unguardedSecrets } from './secrets.js';
+import { inconsistentSources } from './sources.js';
+import { splitUpgrades, stopsItsPods, upgradesFrom } from './split.js';
+
+export interface CheckRequest extends Pick<GateOptions, 'registry' | 'trust' | 'platforms'>, VersionOptions {
+  paths: readonly string[];
+  base?: string;
+  policies: readonly string[];
+  /** Given if the base or a policy is `cluster`. */
+  cluster?: KubeClient;
+  onProgress?: (judged: number, total: number) => void;
+}
+
+export interface CheckReport extends Report {
+  /** How many distinct images were checked. */
+  images: number;
+}
+
+export async function runCheck(request: CheckRequest): Promise<CheckReport> {
+  const { upgrade, base, gate } = await observe(request);
+  const placements = placementsOf(upgrade.parts);
+  const pairs = base ? pairPlacements(placementsOf(base.parts), placements) : [];
+  const [described, verdicts, shadowed] = await Promise.all([
+    Promise.all(pairs.map((pair) => describe(pair, request.registry))),
+    judgeAll([...new Set(placements.map(({ manifest }) => manifest))], gate, request.onProgress),
+    shadowedValues(upgrade, base, gate),
+  ]);
+  const blocked = new Set([...verdicts].flatMap(([{ object }, found]) => (found.some(stopsItsPods) ? [object] : [])));
+
+  const findings = [
+    ...described.flatMap(({ finding }) => finding ?? []),
+    ...[...verdicts.values()].flat(),
+    ...shadowed,
+    ...inconsistentSources(placements),
+    ...(await betweenWorkloads(upgrade, base, blocked, request)),
+    ...upgrade.findings,
+    ...gate.notes(),
+  ];
+  return {
+    version: 1,
+    changes: described.flatMap(({ change }) => change ?? []),
+    findings: uniqueBy(findings, (finding) => JSON.stringify(finding)),
+    images: new Set(placements.map(({ image, use }) => (image ? formatReference(image) : use.text))).size,
+  };
+}
+
+async function observe(request: CheckRequest): Promise<{ upgrade: Version; base?: Version; gate: Gate }> {
+  const { paths, policies, cluster, registry, trust, platforms } = request;
+  if (paths.length === 0) throw new InputError('there is no path to check');
+  if ([...paths, request.base].filter((path) => path === STANDARD_INPUT).length > 1) {
+    throw new InputError('standard input can be read only once');
+  }
+  // To find an object in the cluster, its namespace must be known: like kubectl, take the context's.
+  const options = {
+    ...request,
+    namespace: request.namespace ?? (request.base === CLUSTER ? cluster?.namespace : undefined),
+  };
+  const upgrade = await readVersion(paths, options);
+  assertHoldsObjects(paths, upgrade);
+  const base =
+    request.base === undefined ? undefined : await readBase({ base: request.base, paths, upgrade, cluster }, options);
+
+  const sources = {
+    paths: policies.filter((path) => path !== CLUSTER),
+    ...(policies.includes(CLUSTER) && { cluster }),
+  };
+  const objects = manifestsOf(upgrade.parts).map(({ object }) => object);
+  const loaded = policies.length > 0 ? await loadPolicies(sources) : undefined;
+  return { upgrade, base, gate: new Gate({ policies: loaded, objects, cluster, registry, trust, platforms }) };
+}
+
+async function judgeAll(
+  manifests: Manifest[],
+  gate: Gate,
+  onProgress: CheckRequest['onProgress'],
+): Promise<Map<Manifest, Finding[]>> {
+  let judged = 0;
+  const judge = async (manifest: Manifest): Promise<[Manifest, Finding[]]> => {
+    const findings = await gate.judge(manifest);
+    onProgress?.(++judged, manifests.length);
+    return [manifest, findings];
+  };
+  return new Map(await Promise.all(manifests.map(judge)));
+}
+
+async function shadowedValues(upgrade: Version, base: Version | undefined, gate: Gate): Promise<Finding[]> {
+  if (upgrade.applications.length === 0) return [];
+  const { noShadows, shadowFindings } = await import('../argocd/shadow-findings.js');
+  const typed = new Map(base?.applications.flatMap(({ shadows }) => [...shadows.typed]));
+  const options = { gate, base: { ...noShadows([]), typed } };
+  return (await Promise.all(upgrade.applications.map(({ shadows }) => shadowFindings(shadows, options)))).flat();
+}
+
+/** What follows from who needs whom, and from the Secrets that workloads share. */
+async function betweenWorkloads(
+  upgrade: Version,
+  base: Version | undefined,
+  blocked: ReadonlySet<KubeObject>,
+  request: CheckRequest,
+): Promise<Finding[]> {
+  const earlier = base && manifestsOf(base.parts);
+  const upgrades = upgradesFrom(earlier, request.base === CLUSTER);
+  const context =
+    request.cluster && blocked.size > 0
+      ? await (await import('./cluster-base.js')).liveContext(manifestsOf(upgrade.parts), blocked, request.cluster)
+      : [];
+  const findings: Finding[] = [];
+  for (const manifests of variantsOf(upgrade.parts)) {
+    if (manifests.some(({ object }) => blocked.has(object))) {
+      findings.push(...splitUpgrades({ manifests, context, blocked, upgrades }));
+    }
+    findings.push(...(await unguardedSecrets(manifests)), ...(earlier ? newlyRequiredSecrets(manifests, earlier) : []));
+  }
+  return findings;
+}

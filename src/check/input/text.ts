@@ -1,0 +1,72 @@
+import { InputError } from '../../system/errors.js';
+import { at, isFields } from '../../system/shape.js';
+import { imageUses } from '../../workloads/images.js';
+import { isBuiltInWorkload } from '../../workloads/pods.js';
+import type { YamlDocument } from '../../yaml/nodes.js';
+import { parseSpan } from '../../yaml/parse.js';
+import { isPlainBlockYaml } from '../../yaml/plain-block.js';
+import { Source } from '../../yaml/source.js';
+import { UNRENDERED_TEMPLATE } from '../../yaml/tree.js';
+import { type Manifest, manifestsIn } from '../../manifests/manifest.js';
+
+export interface Objects {
+  manifests: Manifest[];
+  /** How many objects there were, with the resource definitions that `manifests` leaves out. */
+  count: number;
+}
+
+const SEPARATOR = /^--- *\n/gm;
+const DEFINITION = /^kind: CustomResourceDefinition$/m;
+// Beyond this, the recogniser's patterns could overflow the stack. The API server refuses larger objects anyway.
+const LARGEST_DEFINITION = 3 * 2 ** 20;
+
+/** The objects of a file that is about to be applied. */
+export function objectsInText(written: string, file: string): Objects {
+  const text = withoutSeams(written);
+  const source = new Source(file, text);
+  const documents: YamlDocument[] = [];
+  let definitions = 0;
+  let unparsed = 0;
+  for (const [start, end] of documentSpans(text)) {
+    const span = text.slice(start, end);
+    if (span.length > LARGEST_DEFINITION || !DEFINITION.test(span) || !isPlainBlockYaml(span)) continue;
+    if (start > unparsed) documents.push(...parseSpan(source, unparsed, start));
+    definitions++;
+    unparsed = end;
+  }
+  const all = documents.concat(parseSpan(source, unparsed, text.length));
+  all.forEach(assertWholeObject);
+  const manifests = all.flatMap(manifestsIn);
+  manifests.forEach(assertRendered);
+  return { manifests, count: manifests.length + definitions };
+}
+
+/** Joined files keep their byte order marks, and kubectl takes JSON objects one after another. Lines keep their numbers. */
+function withoutSeams(text: string): string {
+  const unmarked = text.replaceAll('\n\uFEFF', '\n');
+  return /^\s*\{\s*"/.test(unmarked) ? unmarked.replace(/(\}\s*\n)(?=\{)/g, '$1--- ') : unmarked;
+}
+
+function* documentSpans(text: string): Generator<[number, number]> {
+  let start = 0;
+  for (const { index, 0: separator } of text.matchAll(SEPARATOR)) {
+    yield [start, index];
+    start = index + separator.length;
+  }
+  yield [start, text.length];
+}
+
+/** kubectl refuses an object that lost its `apiVersion` or `kind`; passing over it would hide its images. */
+function assertWholeObject({ value, source, root }: YamlDocument): void {
+  const absent = ['apiVersion', 'kind'].filter((field) => typeof at(value, field) !== 'string');
+  if (absent.length === 1 && isFields(at(value, 'metadata'))) {
+    throw new InputError(`this object has no ${absent.join('')}`, source.locate(root.start));
+  }
+}
+
+/** In quotes, a template's braces are valid YAML. */
+function assertRendered(manifest: Manifest): void {
+  const templated =
+    isBuiltInWorkload(manifest.object) && imageUses(manifest.object).find(({ text }) => text.includes('{{'));
+  if (templated) throw new InputError(UNRENDERED_TEMPLATE, manifest.locate(templated.path));
+}
