@@ -11,6 +11,7 @@ const SLASH = 0x2f;
 /** A pattern of Go's `filepath.Match` (`*`, `?`, `[a-z]`, `[^a-z]`, `\`), or why it is not one. `*` and `?` stop at "/". */
 export function compileGlob(pattern: string): Glob | { fault: string } {
   if (pattern.length > MAX_PATTERN_LENGTH) return { fault: `it is longer than ${MAX_PATTERN_LENGTH} characters` };
+  if (!/[*?[\\]/.test(pattern)) return { test: (text) => text === pattern };
   const tokens: Token[] = [];
   const rest = [...pattern].reverse();
   while (rest.length > 0) {

@@ -37,6 +37,7 @@ export async function imageUpdaterRules(
   const selected = await faults.attempt(async () => {
     requireKnownFields(updater, ['spec'], SPEC_FIELDS);
     requireKnownFields(updater, ref, REF_FIELDS);
+    requireKnownFields(updater, [...ref, 'labelSelectors'], ['matchLabels', 'matchExpressions']);
     if (!booleanOf(settingAt(updater, [...ref, 'useAnnotations'])))
       return listedRules(updater, ref, application, faults);
     const cosignKey = cosignKeyOf(updater, [['spec'], ref]);

@@ -38,7 +38,8 @@ export function settingAt(manifest: Manifest, path: Path): Setting | undefined {
   if (value === undefined || value === null) return undefined;
   const [label, location] = [String(path.at(-1)), manifest.locate(path)];
   const values: unknown[] = Array.isArray(value) ? value : [value];
-  if (values.some((item) => typeof item === 'object')) {
+  // A number has already lost its spelling: 1.10 is 1.1 by now.
+  if (values.some((item) => typeof item === 'object' || typeof item === 'number')) {
     throw new RuleFault(`${label} is not text`, 'Write its value in quotes.', location);
   }
   const items = values.map((item) => String(item).trim());

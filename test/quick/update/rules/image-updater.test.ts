@@ -146,6 +146,7 @@ test.each([
 test.each([
   [{ namePattern: 'sh[' }, 'is not a glob'],
   [{ images: [] }, 'has no images'],
+  [{ labelSelectors: { matchLabel: { a: 'b' } } }, 'has no field "matchLabel"'],
   [{ labelSelector: { matchLabels: { a: 'b' } } }, 'has no field "labelSelector"'],
   [{ writeBackConfig: { method: 'git', gitConfig: { pullRequest: {} } } }, 'exactly one forge'],
 ])('the reference with %j gives no rules', async (fields, text) => {

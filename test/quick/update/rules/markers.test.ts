@@ -248,6 +248,7 @@ describe("Flux's markers", () => {
     ['is not a regular expression', whole, [policy(), repository({ exclusionList: ['('] })], 'flux.yaml'],
     ['has no field "filterTag"', whole, [policy({ filterTag: {} }), repository()], 'flux.yaml'],
     ['has no range', whole, [policy({ policy: { semver: {} } }), repository()], 'flux.yaml'],
+    ['range is not text', whole, [policy({ policy: { semver: { range: 1.1 } } }), repository()], 'flux.yaml'],
     ['has no policy', whole, [policy({ policy: {} }), repository()], 'flux.yaml'],
   ])('invalid: %s', async (cause, text, objects, file) => {
     expect(await read(text, objects)).toMatchObject({
