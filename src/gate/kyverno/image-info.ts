@@ -14,9 +14,10 @@ export interface ImageInfo {
 
 /** Kyverno adds its default registry, and unlike a runtime adds no `library/`. */
 export function imageInfo(image: ImageReference, defaultRegistry: string): ImageInfo {
-  const full = writtenHost(image.name) === undefined ? `${defaultRegistry}/${image.name}` : image.name;
-  const registry = full.slice(0, full.indexOf('/'));
-  const path = full.slice(registry.length + 1);
+  const host = writtenHost(image.name);
+  const registry = host ?? defaultRegistry;
+  const path = host ? image.name.slice(host.length + 1) : image.name;
+  const full = registry ? `${registry}/${path}` : path;
   const { digest, tag = digest ? undefined : 'latest' } = image;
   return {
     registry,

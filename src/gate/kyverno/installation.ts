@@ -1,6 +1,6 @@
 import type { Manifest } from '../../manifests/manifest.js';
 import { matchesWildcard } from '../../patterns/wildcard.js';
-import { at, stringAt } from '../../system/shape.js';
+import { at, stringMapAt } from '../../system/shape.js';
 import { type Namespace, namespaceNamed, namespaceSelected } from '../admission/namespace.js';
 import type { AdmissionRequest } from '../admission/review.js';
 import type { EngineContext } from '../admission/rule.js';
@@ -12,6 +12,7 @@ import { matchesKind } from './match.js';
 export interface Installation extends EngineContext {
   manifests: readonly Manifest[];
   namespace: string;
+  /** Empty if Kyverno is set to add none. */
   defaultRegistry: string;
   /** Each is a kind, a namespace and a name. */
   filters: string[][];
@@ -25,16 +26,17 @@ export function installationOf(manifests: readonly Manifest[], context: EngineCo
   const config = manifests.find(
     ({ object }) => object.kind === 'ConfigMap' && object.metadata.name === KYVERNO_CONFIG,
   )?.object;
-  const filters = config ? (stringAt(config, 'data', 'resourceFilters') ?? '') : DEFAULT_FILTERS;
+  const settings = stringMapAt(config, 'data');
+  const filters = config ? (settings.resourceFilters ?? '') : DEFAULT_FILTERS;
   return {
     ...context,
     manifests,
     namespace: config?.metadata.namespace ?? 'kyverno',
-    defaultRegistry: stringAt(config, 'data', 'defaultRegistry') || 'docker.io',
+    defaultRegistry: settings.enableDefaultRegistryMutation === 'false' ? '' : settings.defaultRegistry || 'docker.io',
     filters: [...filters.matchAll(/\[([^[\]]*)\]/g)].map(([, fields = '']) =>
       fields.split(',').map((field) => field.trim()),
     ),
-    namespaceSelector: webhookSelector(stringAt(config, 'data', 'webhooks') ?? '{}'),
+    namespaceSelector: webhookSelector(settings.webhooks ?? '{}'),
   };
 }
 
