@@ -49,8 +49,10 @@ export function splitUpgrades({ manifests, context, blocked, upgrades }: SplitIn
 function splitFinding(manifest: Manifest, needs: readonly Need[]): Finding {
   const nameOf = ({ object }: Pick<Workload, 'object'>): string => objectName(subjectOf(object));
   const clients = needs.map(({ client }) => nameOf(client));
-  const reasons = needs.slice(0, MOST_REASONS).map(({ client, server, evidence }) => {
-    return `${client.object.metadata.name} needs ${server.object.metadata.name}: ${evidence}.`;
+  const alike = groupBy(needs, ({ server, evidence }) => `${server.object.metadata.name}: ${evidence}`);
+  const reasons = [...alike].slice(0, MOST_REASONS).map(([reason, group]) => {
+    const names = group.map(({ client }) => client.object.metadata.name);
+    return `${listed(names, 5)} ${names.length === 1 ? 'needs' : 'each need'} ${reason}.`;
   });
   const split = `${nameOf(manifest)} would not start, while ${counted(needs.length, 'workload')} that ${needs.length === 1 ? 'needs' : 'need'} it would upgrade`;
   return {
