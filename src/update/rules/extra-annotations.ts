@@ -9,7 +9,7 @@ import {
   settingsFrom,
 } from './settings.js';
 
-export const OWN_PREFIX = 'lockstep/';
+const OWN_PREFIX = 'lockstep/';
 const PULL_REQUEST = { 'pull-request': 'forge', 'pull-request-labels': 'labels' } as const;
 const PER_IMAGE = Object.fromEntries(EXTRA_SETTINGS.map((name) => [name, name]));
 
