@@ -1,8 +1,104 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
+import type { JobFactory } from '../controller/job.js';
+import { connect } from '../kube/client.js';
 import { InputError } from '../system/errors.js';
+import { createLog, LOG_LEVELS, type LogLevel } from '../system/log.js';
+import { listed } from '../system/words.js';
+import { period, trueOrFalse } from './controller-options.js';
+import { type RotationFlags, rotationSettings, withRotationFlags } from './controller-rotation.js';
+import { type ClusterFlags, commaList, withClusterFlags } from './options.js';
+
+interface Flags extends ClusterFlags, RotationFlags {
+  jobs?: string[];
+  listen: { host?: string; port: number };
+  leaderElection: boolean;
+  leaderElectionId: string;
+  leaderElectionNamespace?: string;
+  leaseDuration: number;
+  interval: number;
+  dryRun?: boolean;
+  logLevel: LogLevel;
+  logFormat: 'json' | 'text';
+}
+
+const JOBS: Record<string, (flags: Flags) => Promise<JobFactory>> = {
+  async rotate(flags) {
+    const settings = rotationSettings(flags, process.env);
+    const { RotationJob } = await import('../rotate/controller/job.js');
+    return (context) => new RotationJob(context, settings);
+  },
+};
 
 export function define(command: Command): void {
-  command.action(() => {
-    throw new InputError('this build does not have the controller command');
-  });
+  withClusterFlags(command)
+    .option('--jobs <names>', `the jobs to run, of: ${Object.keys(JOBS).join(', ')} (default: rotate)`, commaList)
+    .option('--listen <host:port>', 'where to serve health and metrics', address, { port: 9090 })
+    .option('--interval <duration>', 'how often to look at everything, even if no event came', period, 120_000)
+    .option('--dry-run', 'only observe and report; write nothing to the cluster')
+    .option('--leader-election [boolean]', 'work only while holding the Lease', trueOrFalse, true)
+    .option('--leader-election-id <name>', 'the name of the Lease', 'lockstep')
+    .option('--leader-election-namespace <name>', "the Lease's namespace (default: the controller's own)")
+    .option('--lease-duration <duration>', 'how long a standby waits for a silent leader', period, 15_000)
+    .option('--log-level <level>', LOG_LEVELS.join(', '), logLevel, 'info')
+    .option('--log-format <format>', 'json or text', logFormat, 'json');
+  withRotationFlags(command).action(run);
+}
+
+async function run(flags: Flags): Promise<void> {
+  const stop = new AbortController();
+  for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
+  const jobs = await chosenJobs(flags);
+  const { Controller } = await import('../controller/controller.js');
+  const client = await connect(flags);
+  const namespace = process.env.POD_NAMESPACE || client.namespace;
+  const { listen, interval, dryRun = false } = flags;
+  const lease = {
+    namespace: flags.leaderElectionNamespace || namespace,
+    name: flags.leaderElectionId || 'lockstep',
+    seconds: flags.leaseDuration / 1000,
+  };
+  const log = createLog({ level: flags.logLevel, format: flags.logFormat });
+  // A dry run must not keep the Lease from a controller that does the work.
+  const elects = flags.leaderElection && !dryRun;
+  try {
+    const options = { client, log, jobs, namespace, listen, interval, dryRun, lease: elects ? lease : undefined };
+    await new Controller(options).run(stop.signal);
+  } finally {
+    client.close();
+  }
+}
+
+async function chosenJobs(flags: Flags): Promise<Record<string, JobFactory>> {
+  const jobs: Record<string, JobFactory> = {};
+  for (const name of flags.jobs?.length === 0 ? [''] : (flags.jobs ?? ['rotate'])) {
+    const load = Object.hasOwn(JOBS, name) ? JOBS[name] : undefined;
+    if (!load) {
+      throw new InputError(
+        `--jobs: this version has no job ${JSON.stringify(name)}; it has ${listed(Object.keys(JOBS))}`,
+      );
+    }
+    jobs[name] = await load(flags);
+  }
+  return jobs;
+}
+
+function address(value: string): Flags['listen'] {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(value) ?? [];
+  if (!port || Number(port) > 65_535) throw new InvalidArgumentError('An address looks like :9090 or 127.0.0.1:9090.');
+  return { host: bracketed ?? (plain || undefined), port: Number(port) };
+}
+
+/** Reloader's names are taken too. */
+function logLevel(value: string): LogLevel {
+  const others: Record<string, string> = { trace: 'debug', warning: 'warn', fatal: 'error', panic: 'error' };
+  const name = value.toLowerCase();
+  const level = LOG_LEVELS.find((candidate) => candidate === name || candidate === others[name]);
+  if (!level) throw new InvalidArgumentError(`It must be one of ${LOG_LEVELS.join(', ')}.`);
+  return level;
+}
+
+function logFormat(value: string): Flags['logFormat'] {
+  const format = value.toLowerCase() || 'text';
+  if (format !== 'json' && format !== 'text') throw new InvalidArgumentError('It must be json or text.');
+  return format;
 }

@@ -13,6 +13,8 @@ const FORMAT_VERSION = 1;
 const SHARDS = 32;
 const MAX_UNPACKED_BYTES = 64 * 1024 * 1024;
 
+export class NewerRecordError extends InputError {}
+
 export interface ShardOptions<Entry> {
   namespace: string;
   /** The value of the label, and the middle of each ConfigMap's name. */
@@ -28,17 +30,17 @@ interface Shard<Entry> {
   resourceVersion?: string;
 }
 
-/** A map that is kept in ConfigMaps. Entries are replaced, never changed in place. */
+/** A map that is kept in ConfigMaps. Each id begins with `NAMESPACE/`. Entries are replaced, never changed in place. */
 export class Shards<Entry> {
   /** Shards that could not be used, and so count as empty. */
   readonly faults: { name: string; reason: 'damaged' | 'other-key' }[] = [];
   private readonly shards = new Map<string, Shard<Entry>>();
-  private readonly entries = new Map<string, Entry>();
+  private readonly byNamespace = new Map<string, Map<string, Entry>>();
   private readonly dirty = new Set<Shard<Entry>>();
 
   constructor(private readonly options: ShardOptions<Entry>) {}
 
-  /** @throws InputError if a newer Lockstep wrote it */
+  /** @throws NewerRecordError */
   load(stored: KubeObject): void {
     const shard = this.shardNamed(stored.metadata.name);
     const entries = this.decode(stored);
@@ -51,27 +53,32 @@ export class Shards<Entry> {
     for (const [id, entry] of entries) {
       if (shard.unsaved.has(id)) continue;
       shard.entries.set(id, entry);
-      this.entries.set(id, entry);
+      this.groupOf(id).set(id, entry);
     }
   }
 
   get(id: string): Entry | undefined {
-    return this.entries.get(id);
+    return this.byNamespace.get(namespaceOf(id))?.get(id);
   }
 
-  all(): IterableIterator<[string, Entry]> {
-    return this.entries.entries();
+  within(namespace: string): [string, Entry][] {
+    return [...(this.byNamespace.get(namespace) ?? [])];
+  }
+
+  namespaces(): string[] {
+    return [...this.byNamespace.keys()];
   }
 
   /** Undefined removes the entry. */
   set(id: string, entry: Entry | undefined): void {
-    if (this.entries.get(id) === entry) return;
+    if (this.get(id) === entry) return;
     const index = createHash('sha256').update(id).digest().readUInt8(0) % SHARDS;
     const shard = this.shardNamed(`lockstep-${this.options.part}-${index}`);
-    for (const map of [this.entries, shard.entries]) {
+    for (const map of [this.groupOf(id), shard.entries]) {
       if (entry === undefined) map.delete(id);
       else map.set(id, entry);
     }
+    if (this.groupOf(id).size === 0) this.byNamespace.delete(namespaceOf(id));
     shard.unsaved.add(id);
     this.dirty.add(shard);
   }
@@ -131,16 +138,20 @@ export class Shards<Entry> {
     }
   }
 
+  private groupOf(id: string): Map<string, Entry> {
+    return remember(this.byNamespace, namespaceOf(id), () => new Map<string, Entry>());
+  }
+
   private shardNamed(name: string): Shard<Entry> {
     return remember(this.shards, name, () => ({ name, entries: new Map(), unsaved: new Set() }));
   }
 }
 
-/** @throws InputError if a newer Lockstep wrote the shard */
+/** @throws NewerRecordError */
 export function refuseNewer(stored: KubeObject): void {
   if (!(versionOf(stored) > FORMAT_VERSION)) return;
   const { namespace, name } = stored.metadata;
-  throw new InputError(
+  throw new NewerRecordError(
     `ConfigMap ${namespace}/${name} has record format ${versionOf(stored)}, and this Lockstep knows only ` +
       `${FORMAT_VERSION}; upgrade Lockstep, or delete the ConfigMaps labelled ${RECORD_LABEL} to start afresh`,
   );
@@ -148,4 +159,8 @@ export function refuseNewer(stored: KubeObject): void {
 
 function versionOf(stored: KubeObject): number {
   return Number(stringAt(stored, 'data', 'version'));
+}
+
+function namespaceOf(id: string): string {
+  return id.slice(0, id.indexOf('/'));
 }

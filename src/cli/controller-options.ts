@@ -1,0 +1,31 @@
+import { InvalidArgumentError } from 'commander';
+import { commaList, duration } from './options.js';
+
+const DAY = 86_400_000;
+
+/** As Go's flags read it. */
+export function trueOrFalse(value: string): boolean {
+  if (!/^(?:1|t|true|0|f|false)$/i.test(value)) throw new InvalidArgumentError('It must be true or false.');
+  return /^[1t]/i.test(value);
+}
+
+/** Milliseconds that a timer can wait, again and again. */
+export function period(value: string): number {
+  const milliseconds = duration(value);
+  if (milliseconds < 100 || milliseconds > 24 * DAY) throw new InvalidArgumentError('It must be from 100ms to 24d.');
+  return milliseconds;
+}
+
+export function positiveNumber(value: string): number {
+  if (!/^\d*\.?\d+$/.test(value) || Number(value) === 0) throw new InvalidArgumentError('It must be above zero.');
+  return Number(value);
+}
+
+/** A comma list of some of these words, in any case. */
+export function someOf(...words: string[]): (value: string, earlier?: string[]) => string[] {
+  return (value, earlier) => {
+    const items = commaList(value.toLowerCase(), earlier);
+    if (items.every((item) => words.includes(item))) return items;
+    throw new InvalidArgumentError(`It takes ${words.join(' and ')}.`);
+  };
+}

@@ -1,0 +1,117 @@
+// One move of one restart, on the workload and its pods as they are now.
+import { hasStatus } from '../../kube/errors.js';
+import type { KubeObject } from '../../kube/objects.js';
+import { resource } from '../../kube/resources.js';
+import { at, fieldsAt } from '../../system/shape.js';
+import { type Workload, workloadsIn } from '../../workloads/workload.js';
+import { type Advance, advance, type Restart } from '../advance.js';
+import { isStopping } from '../pods.js';
+import type { Pending } from '../record/pending.js';
+import { isRolling, rolloutState } from '../rollout.js';
+import { listPods } from './census.js';
+import type { Context } from './context.js';
+import { carriesStamp, methodFor, stampOf, templatePatch } from './marks.js';
+import { isPaused, resumeAt, withPause } from './pause-period.js';
+import { stalenessIn } from './pod-marks.js';
+import { isBatch } from './tracked.js';
+
+export interface Move extends Omit<Advance, 'did'> {
+  did?: Advance['did'] | 'job';
+  /** The workload holds the patch for this change, whoever wrote it. */
+  patched?: boolean;
+  /** Nothing is left to write: no pod that stays is stale. */
+  relieved?: boolean;
+  /** It waits for its pause period to end. */
+  resting?: boolean;
+  /** Nothing has begun: it was written since it was read, or its controller is behind. */
+  again?: boolean;
+}
+
+export interface MoveOptions {
+  /** Resolves to whether a write may be made now. Without it, the move only looks. */
+  beforeWrite?: () => Promise<boolean>;
+  /** Others wait for it, so it must be seen to stay up. */
+  awaited: boolean;
+}
+
+const STEADY_FOR = 5000;
+const GONE: Move = { state: 'done', detail: 'it is gone' };
+const NOT_NOW = { state: 'waiting', detail: 'it has not begun', again: true } as const;
+const UNDONE =
+  'another writer has restored its pod template, so its old pods remain; ' +
+  'to restart it by eviction, annotate it lockstep/restart: evict';
+
+export async function moveOnce(
+  context: Context,
+  known: Workload,
+  pending: Pending,
+  options: MoveOptions,
+): Promise<Move> {
+  const { client, record, settings } = context;
+  const { namespace, name } = known.object.metadata;
+  const object = await client.get(resource(known.object.apiVersion, known.object.kind), { namespace, name });
+  if (!object || object.metadata.uid !== pending.uid || object.metadata.deletionTimestamp) return GONE;
+  const stamp = stampOf(record.key, pending);
+  if (isBatch(known)) return (await options.beforeWrite?.()) ? runAgain(context, object, stamp) : NOT_NOW;
+
+  const pods = await listPods(client, object);
+  const workload = workloadsIn([object])[0] ?? known;
+  const isStale = stalenessIn(workload, pending);
+  const method = methodFor(object, pending);
+  const patched = method !== 'evict' && (pending.patched || carriesStamp(object, stamp));
+  const stale = pods.some((pod) => !isStopping(pod) && isStale(pod));
+  const podless = pending.podless && pods.length === 0 && method !== 'evict' && !patched;
+  const marks = templatePatch(workload, pending, stamp, settings);
+  const patch = withPause(marks, object, settings.reloader.keys);
+  const restart = { isStale, patch, method, steadyFor: options.awaited ? STEADY_FOR : 0 };
+
+  if (!stale && !podless) return { ...(await advance(client, object, pods, restart)), patched, relieved: true };
+  if (patched) return { ...awaitRollout(context, object, pods, restart, stamp), patched };
+  if (!(await options.beforeWrite?.())) return NOT_NOW;
+  // A paused or empty workload has no rollout to join, but whoever reads its template should see the change.
+  const move =
+    podless || (method === 'template' && isPaused(object))
+      ? await patchOnly(context, object, restart)
+      : await advance(client, object, pods, restart);
+  const joined = method === 'evict' || isRolling(object) || move.state === 'failed';
+  return { ...move, patched: move.did === 'template' || move.did === 'restartAt', again: !move.did && !joined };
+}
+
+/** It is never patched twice: that would fight the other writer, who may be a person rolling back. */
+function awaitRollout(
+  { settings }: Context,
+  object: KubeObject,
+  pods: KubeObject[],
+  restart: Restart,
+  stamp: string,
+): Move {
+  if (isPaused(object) && restart.method === 'template') {
+    if (resumeAt(object, settings.reloader.keys) === undefined)
+      return { state: 'failed', detail: 'its rollouts are paused' };
+    return { state: 'waiting', detail: 'it is in its pause period', resting: true };
+  }
+  const kept = restart.method === 'template' ? carriesStamp(object, stamp) : at(object, 'spec', 'restartAt');
+  return kept || isRolling(object) ? rolloutState(object, pods, restart.isStale) : { state: 'failed', detail: UNDONE };
+}
+
+async function patchOnly({ client }: Context, object: KubeObject, { method, patch }: Restart): Promise<Advance> {
+  const { namespace, name, resourceVersion } = object.metadata;
+  const restartAt = {
+    body: { spec: { restartAt: new Date().toISOString().replace(/\.\d+/, '') } },
+    type: 'merge',
+  } as const;
+  const { body, type } = method === 'restartAt' ? restartAt : patch;
+  const guarded = { ...body, metadata: { ...fieldsAt(body, 'metadata'), resourceVersion } };
+  try {
+    await client.patch(resource(object.apiVersion, object.kind), { namespace, name }, guarded, type);
+    return { state: 'waiting', detail: 'restarting', did: method };
+  } catch (error) {
+    if (hasStatus(error, 404, 409)) return NOT_NOW;
+    throw error;
+  }
+}
+
+async function runAgain({ jobRuns }: Context, object: KubeObject, stamp: string): Promise<Move> {
+  await (object.kind === 'Job' ? jobRuns.replace(object) : jobRuns.trigger(object, stamp));
+  return { state: 'done', detail: 'a new Job runs', did: 'job' };
+}

@@ -1,0 +1,97 @@
+import { UnavailableError } from '../../system/errors.js';
+import type { Need } from '../../workloads/graph.js';
+import type { Workload } from '../../workloads/workload.js';
+import { historyId } from '../record/history.js';
+import type { Context } from './context.js';
+import { type Entry, type Hold, isUnderWay } from './entry.js';
+import type { Followed } from './followed.js';
+import { missingSource, stallingRedis } from './holds.js';
+import { causeId, precedence, rotationsOf } from './precedence.js';
+import { readNeeds } from './survey.js';
+import type { Tracked } from './tracked.js';
+
+/** An entry's place among the others. */
+export interface Placed extends Entry {
+  after: Entry[];
+  /** Servers that read what changed but have no restart pending. They must be ready too. */
+  bystanders: Workload[];
+}
+
+/** Finds the order of one namespace's pending restarts, and what holds them back. It reads again only after a change. */
+export class Surveyor {
+  private needs?: Need[];
+  private surveyedAt = 0;
+  /** For each entry, the state in which it was surveyed, and what that found. */
+  private findings = new Map<string, { signature: string; hold?: Hold }>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly namespace: string,
+  ) {}
+
+  async place(
+    entries: readonly Entry[],
+    workloads: readonly Tracked[],
+    followed: Map<string, Followed>,
+  ): Promise<Placed[]> {
+    if (entries.length === 0) this.needs = undefined;
+    const readersOf = ({ causes }: Entry): Set<Workload>[] =>
+      causes.flatMap((cause) => followed.get(historyId(this.namespace, cause))?.readers ?? []);
+    const sharing = entries.filter((entry) => readersOf(entry).some(({ size }) => size > 1));
+    await this.refresh(entries);
+    const fault = sharing.length > 0 ? await this.findNeeds(workloads, sharing) : undefined;
+    for (const entry of entries) entry.hold ??= missingSource(this.context, entry) ?? this.findings.get(entry.id)?.hold;
+    if (fault) for (const entry of sharing) entry.hold ??= fault;
+
+    const idle = new Map<string, Workload>(workloads.map((workload) => [workload.id, workload]));
+    for (const { workload } of entries) idle.delete(workload.id);
+    const blockers = entries.filter(({ hold }) => hold?.spreads);
+    return rotationsOf(entries).flatMap((members) =>
+      [...precedence(this.needs ?? [], members)].map(([entry, { after, servers }]) => ({
+        ...entry,
+        after: [...new Set([...after, ...blockers.filter((other) => other !== entry && spreadsTo(other, entry))])],
+        bystanders: servers
+          .flatMap((id) => idle.get(id) ?? [])
+          .filter((one) => readersOf(entry).some((all) => all.has(one))),
+      })),
+    );
+  }
+
+  private async refresh(entries: readonly Entry[]): Promise<void> {
+    const expired = Date.now() - this.surveyedAt > this.context.host.interval;
+    if (expired) this.surveyedAt = Date.now();
+    const findings: typeof this.findings = new Map();
+    for (const entry of entries.filter((one) => !isUnderWay(one))) {
+      const signature = signatureOf(entry);
+      const known = this.findings.get(entry.id);
+      const valid = !expired && known?.signature === signature;
+      if (!valid) this.needs = undefined;
+      findings.set(entry.id, valid ? known : { signature, hold: await stallingRedis(this.context, entry) });
+    }
+    this.findings = findings;
+  }
+
+  private async findNeeds(workloads: readonly Tracked[], members: readonly Entry[]): Promise<Hold | undefined> {
+    try {
+      this.needs ??= await readNeeds(
+        this.context,
+        this.namespace,
+        workloads,
+        members.map(({ workload }) => workload),
+      );
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof UnavailableError)) throw error;
+      return { code: 'rotation-halted', message: `the order of the restarts is not known: ${error.message}` };
+    }
+  }
+}
+
+function signatureOf({ pending, workload }: Entry): string {
+  const annotations = Object.entries({ ...workload.template.annotations, ...workload.object.metadata.annotations });
+  return JSON.stringify([pending.last, annotations.filter(([name]) => name.startsWith('lockstep/'))]);
+}
+
+function spreadsTo({ hold }: Entry, { causes }: Entry): boolean {
+  return hold?.spreads?.some((spread) => causes.some((cause) => causeId(cause) === causeId(spread))) ?? false;
+}
