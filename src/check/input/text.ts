@@ -1,3 +1,4 @@
+import { groupOf } from '../../kube/objects.js';
 import { InputError } from '../../system/errors.js';
 import { at, isFields } from '../../system/shape.js';
 import { imageUses } from '../../workloads/images.js';
@@ -37,6 +38,7 @@ export function objectsInText(written: string, file: string): Objects {
   const all = documents.concat(parseSpan(source, unparsed, text.length));
   all.forEach(assertWholeObject);
   const manifests = all.flatMap(manifestsIn);
+  manifests.forEach(assertKnownKind);
   manifests.forEach(assertRendered);
   return { manifests, count: manifests.length + definitions };
 }
@@ -61,6 +63,16 @@ function assertWholeObject({ value, source, root }: YamlDocument): void {
   const absent = ['apiVersion', 'kind'].filter((field) => typeof at(value, field) !== 'string');
   if (absent.length === 1 && isFields(at(value, 'metadata'))) {
     throw new InputError(`this object has no ${absent.join('')}`, source.locate(root.start));
+  }
+}
+
+/** A misspelt kind would hide the object's images too. */
+function assertKnownKind(manifest: Manifest): void {
+  const { object } = manifest;
+  const runsPods = [['containers'], ['template', 'spec'], ['jobTemplate']].some((path) => at(object.spec, ...path));
+  const misplaced = runsPods && !isBuiltInWorkload(object) && !/\.|^extensions$/.test(groupOf(object));
+  if (misplaced || !(groupOf(object) === 'argoproj.io' ? /^[A-Z]\w*$/ : /^[A-Za-z][\w-]*$/).test(object.kind)) {
+    throw new InputError(`${object.apiVersion} has no kind ${JSON.stringify(object.kind)}`, manifest.locate(['kind']));
   }
 }
 

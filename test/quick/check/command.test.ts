@@ -88,6 +88,8 @@ describe('bad input', () => {
       /app.yaml:16: this is an unrendered template/,
     ],
     ['an object with no kind', YAML.replace('kind: Deployment\n', ''), /app.yaml:1: this object has no kind/],
+    ['a misspelt kind', YAML.replace('Deployment', 'deployment'), /app.yaml:2: apps\/v1 has no kind "deployment"/],
+    ['a wrong API version', YAML.replace('apps/v1', 'v1'), /app.yaml:2: v1 has no kind "Deployment"/],
     ['nothing', '# empty\n', /holds no Kubernetes objects/],
   ])('%s is refused, named or in a folder', async (_, content, message) => {
     await expect(imagesIn({ 'app.yaml': content }, 'app.yaml')).rejects.toThrow(message);
