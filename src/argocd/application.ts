@@ -55,11 +55,13 @@ export function parseApplication(manifest: Manifest, argocdNamespace = DEFAULT_A
     throw new InputError('the Application has no valid name and namespace', manifest.locate(['metadata', 'name']));
   }
   const owner = ownerReferences.find((reference) => isKind(reference, 'argoproj.io', 'ApplicationSet'));
+  // Argo CD records where it runs in each Application that it has seen.
+  const home = stringAt(object, 'status', 'controllerNamespace') || argocdNamespace;
   const destination = stringMapAt(object, 'spec', 'destination');
   return {
     name,
     namespace,
-    instanceName: namespace === argocdNamespace ? name : `${namespace}_${name}`,
+    instanceName: namespace === home ? name : `${namespace}_${name}`,
     subject: subjectOf(object),
     project: stringMapAt(object, 'spec').project || 'default',
     sources: sourcePaths(object).map((path) => parseSource(manifest, path)),

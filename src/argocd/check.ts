@@ -6,9 +6,9 @@ import { InputError, UnavailableError } from '../system/errors.js';
 import type { Path } from '../system/shape.js';
 import { type Application, isArgoKind, locationOf } from './application.js';
 import { discoverAmong, type FolderOptions } from './discover.js';
-import { NotRenderedError, notRendered } from './errors.js';
+import { notRendered, refusedByProject } from './errors.js';
 import { type ObservedSource, observeSource } from './observe.js';
-import { type OpenSource, openSources } from './open-source.js';
+import { type OpenSource, openSources, unreadOverride } from './open-source.js';
 import type { Projects } from './project.js';
 import { lastOfEach, type RenderOptions, renderSource } from './render.js';
 import { addShadows, noShadows, type Shadows } from './shadow-findings.js';
@@ -77,6 +77,8 @@ interface Checked {
 async function checkOne(application: Application, projects: Projects, options: CheckOptions): Promise<Checked> {
   const { repositories, render = {}, skipUnstableSecrets } = options;
   const checked: Checked = { application, opened: [], sources: [], findings: [] };
+  const refusal = projects.refusal(application);
+  if (refusal) return { ...checked, findings: [refusedByProject(application, refusal)] };
   const unlessUnavailable = (work: Promise<void>, path?: Path): Promise<void> =>
     work.catch((error: unknown) => {
       if (error instanceof UnavailableError)
@@ -93,12 +95,6 @@ async function checkOne(application: Application, projects: Projects, options: C
     checked.findings.push(...(await unstableSecrets(observed.manifests, () => renderSource(source, render))));
   };
   const checkAll = async (): Promise<void> => {
-    const refusal = projects.refusal(application);
-    if (refusal)
-      throw new NotRenderedError(
-        `Argo CD would refuse it, since ${refusal}`,
-        'Change the Application or its AppProject.',
-      );
     checked.opened = await openSources(application, repositories);
     for (const source of checked.opened) await unlessUnavailable(checkSource(source), source.source.specPath);
   };
@@ -110,7 +106,7 @@ function add(result: CheckedApplications, { application, opened, sources, findin
   const manifests = lastOfEach(sources.map((source) => source.manifests));
   result.manifests.push(...manifests);
   result.applications.push({ application, manifests, sources: opened });
-  result.findings.push(...findings);
+  result.findings.push(...findings, ...opened.flatMap(unreadOverride));
   addShadows(result.shadows, application, sources);
   return manifests;
 }

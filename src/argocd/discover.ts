@@ -51,7 +51,8 @@ export async function discoverInFolder(folder: string, options: FolderOptions): 
 
 /** The Applications among objects that were read from files, with those that their ApplicationSets make. */
 export async function discoverAmong(manifests: readonly ScannedManifest[], options: FolderOptions): Promise<Discovery> {
-  const { repositories, argocdNamespace = DEFAULT_ARGOCD_NAMESPACE } = options;
+  const { repositories } = options;
+  const argocdNamespace = namespaceOfArgoCd(manifests, options.argocdNamespace);
   const discovery = discoveryOf(manifests, argocdNamespace, false);
   for (const set of manifests.filter(({ object }) => isArgoKind(object, 'ApplicationSet'))) {
     const { expandSet } = await import('./sets/expand.js');
@@ -60,6 +61,13 @@ export async function discoverAmong(manifests: readonly ScannedManifest[], optio
     discovery.findings.push(...findings);
   }
   return discovery;
+}
+
+/** AppProjects work only in Argo CD's own namespace, so they tell where it is when nobody has said. */
+function namespaceOfArgoCd(manifests: readonly Manifest[], given = DEFAULT_ARGOCD_NAMESPACE): string {
+  const projects = manifests.filter(({ object }) => isArgoKind(object, 'AppProject'));
+  const [only, ...others] = new Set(projects.map(({ object }) => object.metadata.namespace));
+  return given === DEFAULT_ARGOCD_NAMESPACE && only && others.length === 0 ? only : given;
 }
 
 export async function discoverInCluster(cluster: KubeClient, options: ClusterOptions = {}): Promise<Discovery> {

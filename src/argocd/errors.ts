@@ -1,5 +1,6 @@
 import type { Finding, Location, Subject } from '../findings/types.js';
 import { type InputError, messageOf, UnavailableError } from '../system/errors.js';
+import type { Application } from './application.js';
 
 /** Argo CD may well render it, but Lockstep cannot, so the result is not known. */
 export class NotRenderedError extends UnavailableError {
@@ -11,7 +12,7 @@ export class NotRenderedError extends UnavailableError {
   }
 }
 
-export const CHECK_THE_OUTPUT = 'Check what Argo CD renders: argocd app manifests APP | lockstep check -';
+const CHECK_THE_OUTPUT = 'Check what Argo CD renders: argocd app manifests APP | lockstep check -';
 
 export function notRendered(error: unknown, subject: Subject, location?: Location): Finding {
   return {
@@ -21,6 +22,18 @@ export function notRendered(error: unknown, subject: Subject, location?: Locatio
     fix: (error instanceof NotRenderedError && error.fix) || CHECK_THE_OUTPUT,
     subject,
     ...(location && { location }),
+  };
+}
+
+/** @param refusal from `Projects` */
+export function refusedByProject({ subject, manifest }: Application, refusal: string): Finding {
+  return {
+    code: 'invalid-config',
+    severity: 'error',
+    message: `Argo CD would refuse it, since ${refusal}.`,
+    fix: 'Change the Application or its AppProject.',
+    subject,
+    location: manifest.locate(['spec', 'project']),
   };
 }
 

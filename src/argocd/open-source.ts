@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import type { Finding } from '../findings/types.js';
 import { KUSTOMIZATION_NAMES } from '../render/kustomize.js';
 import { InputError } from '../system/errors.js';
 import { isFields } from '../system/shape.js';
@@ -127,4 +128,23 @@ export function substitute({ application, source, tree }: OpenSource, text: stri
     /\$(?:\{([^}]*)\}|([*#$@!?\d-]|\w+))/g,
     (_, braced?: string, bare?: string) => variables.get(braced ?? bare ?? '') ?? '',
   );
+}
+
+/**
+ * An override file that Argo CD passes over because it lacks the namespace's prefix. Either the file is misnamed, or
+ * Argo CD runs in the Application's namespace and Lockstep was not told.
+ */
+export function unreadOverride({ application, tree, folder, overrideFile }: OpenSource): Finding[] {
+  const plain = posix.join(folder, `.argocd-source-${application.name}.yaml`);
+  if (tree.kind(overrideFile) || !tree.kind(plain)) return [];
+  return [
+    {
+      code: 'invalid-config',
+      severity: 'warning',
+      message: `This override file is not read: outside Argo CD's namespace, the name is ${posix.basename(overrideFile)}.`,
+      fix: `If Argo CD runs in ${application.namespace}, add --argocd-namespace ${application.namespace}. If not, rename the file.`,
+      subject: application.subject,
+      location: { file: tree.nameOf(plain) },
+    },
+  ];
 }

@@ -19,7 +19,8 @@ export interface HelmOptions extends RenderLimits {
   skipSchemaValidation?: boolean;
 }
 
-export class MissingDependencyError extends InputError {}
+// A release name is a template that can read the environment, and a proxy's URL may hold a password.
+const NO_PROXIES = { HTTPS_PROXY: undefined, https_proxy: undefined, HTTP_PROXY: undefined, http_proxy: undefined };
 
 export function isChart(folder: string): boolean {
   return existsSync(join(folder, 'Chart.yaml'));
@@ -33,6 +34,7 @@ export async function helmTemplate(chart: string, options: HelmOptions = {}): Pr
   const result = await runRenderer('helm', ['template', ...flagsOf(options), '--', resolve(chart)], {
     timeout: options.timeout,
     signal: options.signal,
+    env: NO_PROXIES,
   });
   if (result.status !== 0) throw failure(chart, causeIn(result), options);
   return result.stdout.toString();
@@ -61,7 +63,7 @@ function flagsOf(options: HelmOptions): string[] {
 function failure(chart: string, cause: string, { valuesFiles = [] }: HelmOptions): InputError {
   const reason = `helm failed: ${cause}`;
   if (/found in (?:Chart|requirements)\.yaml, but missing in charts/.test(cause)) {
-    return new MissingDependencyError(reason, { file: join(chart, 'Chart.yaml') });
+    return new InputError(`${reason}; run "helm dependency build" in the chart`, { file: join(chart, 'Chart.yaml') });
   }
   // A template is named from its chart's name. The line of a YAML fault in one counts in its output, not in the file.
   const [, template, templateLine] =

@@ -21,13 +21,19 @@ export function application(name, source = {}, { spec = {}, namespace = 'argocd'
 
 /** An Application, from an object or from text, as if read from `application.yaml`. */
 export function parsed(written) {
-  return parseApplication(parseManifests(typeof written === 'string' ? written : toYaml(written), 'application.yaml')[0]);
+  return parseApplication(
+    parseManifests(typeof written === 'string' ? written : toYaml(written), 'application.yaml')[0],
+  );
 }
 
 /** Repositories that hold these files as REPO, and `others` by URL or chart name. Locations are bare paths. */
 export function repositoriesOf(files, others = {}) {
-  const treeOf = (content, label) => new SourceTree(typeof content === 'string' ? content : scratch(content), { label, revision: 'abcdef0123456789' });
-  const trees = new Map([[REPO, treeOf(files, '')], ...Object.entries(others).map(([key, content]) => [key, treeOf(content, 'other:')])]);
+  const treeOf = (content, label) =>
+    new SourceTree(typeof content === 'string' ? content : scratch(content), { label, revision: 'abcdef0123456789' });
+  const trees = new Map([
+    [REPO, treeOf(files, '')],
+    ...Object.entries(others).map(([key, content]) => [key, treeOf(content, 'other:')]),
+  ]);
   return {
     async open({ repoURL, chart }) {
       if (!trees.has(chart ?? repoURL)) throw new UnavailableError(`${repoURL} did not answer`);

@@ -9,6 +9,7 @@ import { isRemote, pathNamedBy } from './kustomization.js';
 
 interface Target {
   path: Path;
+  kind: string;
   builtIn: boolean;
 }
 
@@ -24,7 +25,8 @@ export function mayChangeImages(tree: SourceTree, folder: string, entry: Written
     if (/image(?!Pull)|"\$|:null|local-config|"kind":"\w*List"/i.test(text)) return true;
     if (Array.isArray(patch)) return patch.some((operation) => reachesImage(operation, targets));
     // Kustomize knows no merge keys for a custom resource, so a patch replaces its lists whole.
-    return targets.some(({ path, builtIn }) => !builtIn && text.includes(`"${listAbove(path)}":`));
+    const aimedAt = targets.filter(({ kind }) => field(entry, 'target') ?? kind === stringAt(patch, 'kind'));
+    return aimedAt.some(({ path, builtIn }) => !builtIn && text.includes(`"${listAbove(path)}":`));
   });
 }
 

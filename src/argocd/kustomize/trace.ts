@@ -61,7 +61,11 @@ class Tracer {
     for (const entry of [...entries('components'), ...(isTop ? componentsOfSource(this.source) : [])]) {
       images = this.include(entry, images, lineage);
     }
-    const targets = images.map(({ origin }) => ({ path: origin.use.path, builtIn: isBuiltInWorkload(origin.object) }));
+    const targets = images.map(({ origin }) => ({
+      path: origin.use.path,
+      kind: origin.object.kind,
+      builtIn: isBuiltInWorkload(origin.object),
+    }));
     for (const patch of [...entries(...PATCHES), ...(isTop ? settings.items('kustomize', 'patches') : [])]) {
       if (mayChangeImages(tree, folder, patch, targets)) this.doubt('a patch may change an image', patch);
     }

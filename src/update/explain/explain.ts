@@ -1,8 +1,8 @@
 import { type Application, locationOf } from '../../argocd/application.js';
 import type { Discovery } from '../../argocd/discover.js';
-import { notRendered } from '../../argocd/errors.js';
+import { notRendered, refusedByProject } from '../../argocd/errors.js';
 import { type ObservedSource, observeSource } from '../../argocd/observe.js';
-import { openSources } from '../../argocd/open-source.js';
+import { openSources, unreadOverride } from '../../argocd/open-source.js';
 import type { RenderOptions } from '../../argocd/render.js';
 import type { Repositories } from '../../argocd/repositories.js';
 import { addShadows, noShadows, shadowFindings } from '../../argocd/shadow-findings.js';
@@ -31,7 +31,7 @@ export async function explain(
   const shadows = noShadows(discovery.manifests);
   for (const application of named(name, discovery)) {
     const refusal = discovery.projects.refusal(application);
-    if (refusal) report.findings.push(refused(application, refusal));
+    if (refusal) report.findings.push(refusedByProject(application, refusal));
     const sources = refusal ? [] : await observe(application, repositories, options, report.findings);
     report.applications.push(explanationOf(application, sources));
     addShadows(shadows, application, sources);
@@ -54,20 +54,10 @@ async function observe(
   };
   const observed: ObservedSource[] = [];
   for (const source of await openSources(application, repositories).catch(asFinding)) {
+    findings.push(...unreadOverride(source));
     observed.push(...(await observeSource(source, options).then((one) => [one], asFinding)));
   }
   return observed;
-}
-
-function refused(application: Application, refusal: string): Finding {
-  return {
-    code: 'invalid-config',
-    severity: 'error',
-    message: `Argo CD would refuse it, since ${refusal}.`,
-    fix: 'Change the Application or its AppProject.',
-    subject: application.subject,
-    location: locationOf(application),
-  };
 }
 
 function named(wanted: string, { applications, findings }: Discovery): Application[] {

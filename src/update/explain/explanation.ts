@@ -23,6 +23,8 @@ export interface ExplainedSource {
   targetRevision: string;
   path?: string;
   chart?: string;
+  /** Set if the files were read from this folder, whatever revision the source names. */
+  readFrom?: string;
   overrideFiles: string[];
   images: ExplainedImage[];
 }
@@ -73,7 +75,7 @@ const EDITED_BY_UPDATES: Record<SourceType, string[]> = {
 };
 
 function explainSource(observed: ObservedSource): ExplainedSource {
-  const { type, source, settings } = observed.source;
+  const { type, source, settings, tree } = observed.source;
   const explained = observed.images.map((image) => explainImage(image, observed));
   const alike = groupBy(explained, ({ image, layers }) => JSON.stringify([image, layers]));
   return {
@@ -82,6 +84,7 @@ function explainSource(observed: ObservedSource): ExplainedSource {
     targetRevision: source.targetRevision || 'HEAD',
     path: source.path,
     chart: source.chart,
+    ...(tree.options.label === undefined && { readFrom: tree.root }),
     overrideFiles: settings.roots.slice(1).flatMap((root) => whereIs(root)?.file ?? []),
     images: [...alike.values()].map((group) => ({ ...group[0], usedBy: group.flatMap(({ usedBy }) => usedBy) })),
   };

@@ -89,6 +89,6 @@ function madeBy({ name, reason }: NonNullable<Explanation['applicationSet']>): s
   return `Made by the ApplicationSet ${name}. ${reason.replace(`The ApplicationSet ${name}`, 'It')}`;
 }
 
-function sourceName({ type, repoURL, targetRevision, path, chart }: ExplainedSource): string {
-  return `${type}: ${chart ?? path ?? '.'} in ${repoURL} at ${targetRevision}`;
+function sourceName({ type, repoURL, targetRevision, path, chart, readFrom }: ExplainedSource): string {
+  return `${type}: ${chart ?? path ?? '.'} in ${repoURL} at ${targetRevision}${readFrom ? `, read from ${readFrom}` : ''}`;
 }

@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { discoverInFolder } from '../../../src/argocd/discover.js';
+import { unreadOverride } from '../../../src/argocd/open-source.js';
 import { Projects } from '../../../src/argocd/project.js';
 import { fateOfSpecEdit } from '../../../src/argocd/sets/spec-edits.js';
-import { application, parsed, REPO, repositoriesOf } from '../../support/applications.js';
+import { application, openSource, parsed, REPO, repositoriesOf } from '../../support/applications.js';
 import { scratch } from '../../support/files.js';
 import { object, toYaml } from '../../support/objects.js';
 
@@ -27,7 +28,10 @@ describe('a folder', () => {
       'oam.yaml': object('core.oam.dev/v1beta1', 'Application', 'other', { spec: {} }),
     });
     expect(names).toEqual(['shop']);
-    expect(findings.map(({ severity, location }) => `${severity} ${location.file.split('/').at(-1)}`)).toEqual(['info app.yaml', 'info patch.yaml']);
+    expect(findings.map(({ severity, location }) => `${severity} ${location.file.split('/').at(-1)}`)).toEqual([
+      'info app.yaml',
+      'info patch.yaml',
+    ]);
   });
 
   test.each([
@@ -43,7 +47,9 @@ describe('a folder', () => {
   ])('an Application with %s is reported, and the others are read', async (_, mangled) => {
     const { names, findings } = await discover({ 'bad.yaml': mangled, 'good.yaml': application('good') });
     expect(names).toEqual(['good']);
-    expect(findings).toMatchObject([{ code: 'invalid-config', severity: 'error', location: { file: expect.stringMatching(/bad.yaml$/) } }]);
+    expect(findings).toMatchObject([
+      { code: 'invalid-config', severity: 'error', location: { file: expect.stringMatching(/bad.yaml$/) } },
+    ]);
   });
 
   test.each([
@@ -55,9 +61,25 @@ describe('a folder', () => {
   });
 });
 
+test("Argo CD's namespace is known from a status or an AppProject, and a file that it would not read is named", async () => {
+  const www = application('www', {}, { namespace: 'gitops' });
+  expect(parsed({ ...www, status: { controllerNamespace: 'gitops' } }).instanceName).toBe('www');
+  const project = object('argoproj.io/v1alpha1', 'AppProject', 'team', { namespace: 'gitops' });
+  expect((await discover({ 'all.yaml': [www, project] })).applications[0].instanceName).toBe('www');
+
+  const files = { 'app/.argocd-source-www.yaml': { kustomize: {} } };
+  expect(unreadOverride(await openSource(files, www))).toMatchObject([
+    { fix: expect.stringContaining('--argocd-namespace gitops') },
+  ]);
+  expect(unreadOverride(await openSource(files, application('www')))).toEqual([]);
+});
+
 function applicationSet(generators, name, path, spec = {}) {
   const template = { metadata: { name }, spec: application('x', { path }).spec };
-  return object('argoproj.io/v1alpha1', 'ApplicationSet', 'shops', { namespace: 'argocd', spec: { generators, template, ...spec } });
+  return object('argoproj.io/v1alpha1', 'ApplicationSet', 'shops', {
+    namespace: 'argocd',
+    spec: { generators, template, ...spec },
+  });
 }
 
 describe('an ApplicationSet', () => {
@@ -67,7 +89,9 @@ describe('an ApplicationSet', () => {
     'envs/.hidden/a': '',
     'envs/old/a': '',
   };
-  const list = { list: { elements: [{ env: 'qa', values: { dir: 'a' } }], elementsYaml: '- {env: prod, values: {dir: b}}' } };
+  const list = {
+    list: { elements: [{ env: 'qa', values: { dir: 'a' } }], elementsYaml: '- {env: prod, values: {dir: b}}' },
+  };
   const folders = { git: { repoURL: REPO, directories: [{ path: 'envs/*' }, { path: 'envs/old', exclude: true }] } };
   const configs = { git: { repoURL: REPO, files: [{ path: 'envs/*/config.json' }] } };
   const go = { goTemplate: true };
@@ -76,21 +100,53 @@ describe('an ApplicationSet', () => {
     [[list], '{{env}}', '{{ values.dir }}/{{unknown}}', {}, ['qa a/{{unknown}}', 'prod b/{{unknown}}']],
     [[list], '{{ .env }}', '{{ .values.dir | upper }}', go, ['qa A', 'prod B']],
     [[{ ...list, selector: { matchLabels: { 'values.dir': 'b' } } }], '{{env}}', 'x', {}, ['prod x']],
-    [[{ list: { ...list.list, template: { spec: { project: '', source: { path: 'own' } } } } }], '{{env}}', 'x', {}, ['qa own', 'prod own']],
-    [[list], '{{ .env }}', 'x', { ...go, templatePatch: '{{ if eq .env "qa" }}spec: {source: {path: y2}}{{ end }}' }, ['qa y2', 'prod x']],
-    [[folders], '{{path.basenameNormalized}}', '{{path}}/{{path[0]}}', {}, ['prod-eu envs/Prod_EU/envs', 'qa envs/qa/envs']],
+    [
+      [{ list: { ...list.list, template: { spec: { project: '', source: { path: 'own' } } } } }],
+      '{{env}}',
+      'x',
+      {},
+      ['qa own', 'prod own'],
+    ],
+    [
+      [list],
+      '{{ .env }}',
+      'x',
+      { ...go, templatePatch: '{{ if eq .env "qa" }}spec: {source: {path: y2}}{{ end }}' },
+      ['qa y2', 'prod x'],
+    ],
+    [
+      [folders],
+      '{{path.basenameNormalized}}',
+      '{{path}}/{{path[0]}}',
+      {},
+      ['prod-eu envs/Prod_EU/envs', 'qa envs/qa/envs'],
+    ],
     [[folders], '{{.path.basenameNormalized}}', '{{index .path.segments 1}}', go, ['prod-eu Prod_EU', 'qa qa']],
     [[configs], 's{{cluster.size}}', '{{path}}', {}, ['s3 envs/Prod_EU', 's1 envs/qa/deep', 's2 envs/qa/deep']],
-    [[{ git: { ...configs.git, pathParamPrefix: 'p', values: { file: '{{.p.path.filename}}' } } }], 's{{.cluster.size}}', '{{.values.file}}', go, ['s3 config.json', 's1 config.json', 's2 config.json']],
+    [
+      [{ git: { ...configs.git, pathParamPrefix: 'p', values: { file: '{{.p.path.filename}}' } } }],
+      's{{.cluster.size}}',
+      '{{.values.file}}',
+      go,
+      ['s3 config.json', 's1 config.json', 's2 config.json'],
+    ],
   ])('expands %j as %s', async (generators, name, path, spec, expected) => {
-    const { applications, findings } = await discover({ ...files, 'set.yaml': applicationSet(generators, name, path, spec) });
+    const { applications, findings } = await discover({
+      ...files,
+      'set.yaml': applicationSet(generators, name, path, spec),
+    });
     expect(findings).toEqual([]);
     expect(applications.map((one) => `${one.name} ${one.sources[0].path}`)).toEqual(expected);
     expect(applications[0].owner.name).toBe('shops');
   });
 
   test('reports what it cannot expand, and expands the rest', async () => {
-    const generators = [{ clusters: {} }, list, { git: { ...folders.git, repoURL: 'https://down.example/x' } }, { list: { elements: [{}] } }];
+    const generators = [
+      { clusters: {} },
+      list,
+      { git: { ...folders.git, repoURL: 'https://down.example/x' } },
+      { list: { elements: [{}] } },
+    ];
     const { names, findings } = await discover({ 'set.yaml': applicationSet(generators, '{{env}}', 'x') });
     expect(names).toEqual(['qa', 'prod']);
     expect(findings.map(({ code, message }) => `${code} ${message}`)).toEqual([
@@ -119,7 +175,14 @@ describe('an ApplicationSet', () => {
 describe('an AppProject', () => {
   const ANYWHERE = [{ server: '*', namespace: '*' }];
   const projects = (spec) =>
-    new Projects([object('argoproj.io/v1alpha1', 'AppProject', 'default', { spec: { sourceRepos: ['*'], destinations: ANYWHERE, ...spec } })], true);
+    new Projects(
+      [
+        object('argoproj.io/v1alpha1', 'AppProject', 'default', {
+          spec: { sourceRepos: ['*'], destinations: ANYWHERE, ...spec },
+        }),
+      ],
+      true,
+    );
 
   test.each([
     [true, ['*'], REPO],

@@ -11,9 +11,13 @@ import { deployment, toYaml } from '../../support/objects.js';
 
 const DIGEST = `sha256:${'a'.repeat(64)}`;
 const CHART = chartFiles('app', 'image:\n  repository: host:5000/app\n  tag: 1.0.0\n');
-const OVERLAY = { 'app/kustomization.yaml': { resources: ['web.yaml'] }, 'app/web.yaml': deployment('web', 'host:5000/app:1') };
+const OVERLAY = {
+  'app/kustomization.yaml': { resources: ['web.yaml'] },
+  'app/web.yaml': deployment('web', 'host:5000/app:1'),
+};
 
-const trace = async (files, source, others) => traceImages(await openSource(files, application('shop', source), others));
+const trace = async (files, source, others) =>
+  traceImages(await openSource(files, application('shop', source), others));
 const texts = async (...args) => (await trace(...args)).images.map(({ text }) => text);
 const where = (layer) => locationName(whereIs(layer));
 const tagParameter = (value, rest) => ({ helm: { parameters: [{ name: 'image.tag', value, ...rest }] } });
@@ -58,21 +62,31 @@ describe('a source', () => {
 
   test('pending edits are seen', async () => {
     const edits = new Map([['app/.argocd-source-shop.yaml', toYaml(tagParameter('2.0.0'))]]);
-    const [source] = await openSources(parsed(application('shop')), withEdits(repositoriesOf(CHART), () => edits));
+    const [source] = await openSources(
+      parsed(application('shop')),
+      withEdits(repositoriesOf(CHART), () => edits),
+    );
     expect(traceImages(source).images[0].text).toBe('host:5000/app:2.0.0');
   });
 });
 
 describe('Helm', () => {
   test('gives every layer of a value with its file and line', async () => {
-    const helm = { valueFiles: ['prod.yaml'], values: 'other: 1\nimage:\n  tag: 3.0.0\n', ...tagParameter('4.0.0').helm };
+    const helm = {
+      valueFiles: ['prod.yaml'],
+      values: 'other: 1\nimage:\n  tag: 3.0.0\n',
+      ...tagParameter('4.0.0').helm,
+    };
     const files = {
       ...CHART,
       'app/prod.yaml': '# production\nimage: {tag: "2.0.0"}\n',
       'app/.argocd-source.yaml': tagParameter('5.0.0'),
       'app/.argocd-source-shop.yaml': tagParameter('6.0.0', { forcestring: true }),
     };
-    const { layers, winner } = new HelmValues(await openSource(files, application('shop', { helm }))).layersOf(['image', 'tag']);
+    const { layers, winner } = new HelmValues(await openSource(files, application('shop', { helm }))).layersOf([
+      'image',
+      'tag',
+    ]);
     expect(layers.map((layer) => [layer.text, where(layer), Boolean(layer.discardedBy)])).toEqual([
       ['1.0.0', 'app/values.yaml:3', false],
       ['2.0.0', 'app/prod.yaml:2', false],
@@ -89,11 +103,17 @@ describe('Helm', () => {
     [{ image: 'host:5000/app:1' }, ['host:5000/app:1']],
     [{ image: { repository: 'app', tag: '' } }, ['app:0.9.0']],
     [{ image: { repository: 'app' } }, ['app:0.9.0']],
-    [{ image: { registry: 'host:5000', repository: 'team/api', tag: '1', digest: DIGEST } }, [`host:5000/team/api:1@${DIGEST}`]],
+    [
+      { image: { registry: 'host:5000', repository: 'team/api', tag: '1', digest: DIGEST } },
+      [`host:5000/team/api:1@${DIGEST}`],
+    ],
     [{ image: { repository: 'app', tag: '1', sha: 'a'.repeat(64) } }, [`app:1@${DIGEST}`]],
     [{ image: { name: 'app', tag: '1' } }, ['app:1']],
     [{ image: 'app', imageTag: '1', proxyImage: 'proxy', proxyTag: '2' }, ['app:1', 'proxy:2']],
-    [{ global: { imageRegistry: 'mirror.example' }, image: { registry: 'docker.io', repository: 'a/b', tag: '1' } }, ['mirror.example/a/b:1']],
+    [
+      { global: { imageRegistry: 'mirror.example' }, image: { registry: 'docker.io', repository: 'a/b', tag: '1' } },
+      ['mirror.example/a/b:1'],
+    ],
     [{ images: { api: 'api:1' }, sidecars: [{ name: 'log', image: 'log:2' }] }, ['api:1', 'log:2']],
     [{ git: { repository: 'team/config' }, url: 'https://a.example/b:1', redis: 'cache:6379' }, []],
   ])('finds the images of %j', async (values, images) => {
@@ -101,7 +121,10 @@ describe('Helm', () => {
   });
 
   test('keeps two images of one repository apart', async () => {
-    const values = { a: { image: { repository: 'app', tag: 'develop' } }, b: { image: { repository: 'app', tag: 'main' } } };
+    const values = {
+      a: { image: { repository: 'app', tag: 'develop' } },
+      b: { image: { repository: 'app', tag: 'main' } },
+    };
     const { images } = await trace(chartFiles('app', values));
     expect(images.map(({ text, valuePaths }) => `${formatValuePath(valuePaths.tag)} ${text}`)).toEqual([
       'a.image.tag app:develop',
@@ -116,11 +139,20 @@ describe('Helm', () => {
 
   test('takes values files from a ref source', async () => {
     const sources = [
-      { repoURL: 'https://charts.example', chart: 'shop', targetRevision: '0.1.0', helm: { valueFiles: ['$values/$ARGOCD_APP_NAME.yaml'] } },
+      {
+        repoURL: 'https://charts.example',
+        chart: 'shop',
+        targetRevision: '0.1.0',
+        helm: { valueFiles: ['$values/$ARGOCD_APP_NAME.yaml'] },
+      },
       { repoURL: REPO, ref: 'values' },
     ];
     const chart = chartFiles('.', { image: { repository: 'app' } });
-    const { images } = traceImages(await openSource({ 'shop.yaml': 'image: {tag: v2}' }, application('shop', {}, { spec: { sources } }), { shop: chart }));
+    const { images } = traceImages(
+      await openSource({ 'shop.yaml': 'image: {tag: v2}' }, application('shop', {}, { spec: { sources } }), {
+        shop: chart,
+      }),
+    );
     expect(images).toMatchObject([{ text: 'app:v2', winner: { holder: { file: { path: 'shop.yaml' } } } }]);
   });
 
@@ -128,26 +160,38 @@ describe('Helm', () => {
     const names = ['envs/a.yaml', 'envs/b.yaml', 'envs/nested/c.yaml', 'envs/z.yaml'];
     const files = { ...CHART, ...Object.fromEntries(names.map((name) => [`app/${name}`, 'image: {tag: x}'])) };
     const helm = { valueFiles: ['envs/**/*.yaml', 'envs/a.yaml', 'none/*.yaml'], ignoreMissingValueFiles: true };
-    const { layers } = new HelmValues(await openSource(files, application('shop', { helm }))).layersOf(['image', 'tag']);
+    const { layers } = new HelmValues(await openSource(files, application('shop', { helm }))).layersOf([
+      'image',
+      'tag',
+    ]);
     expect(layers.slice(1).map(where)).toEqual([1, 3, 2, 0].map((index) => `app/${names[index]}:1`));
   });
 
   test('says when it cannot be sure', async () => {
     const dependencies = [{ name: 'redis', version: '1.0.0', repository: 'https://charts.example' }];
     const { doubts } = await trace(chartFiles('app', 'image: {repository: app, tag: 1.10}', { dependencies }));
-    expect(doubts).toEqual([expect.stringMatching(/dependency redis is not at hand/), expect.stringMatching(/image.tag as a number/)]);
+    expect(doubts).toEqual([
+      expect.stringMatching(/dependency redis is not at hand/),
+      expect.stringMatching(/image.tag as a number/),
+    ]);
   });
 
-  test.each(['a.b[0].c', 'annotations.example\\.com/a', 'a[1][2]'])('the value path %s survives a round trip', (text) => {
-    expect(formatValuePath(parseValuePath(text))).toBe(text);
-  });
+  test.each(['a.b[0].c', 'annotations.example\\.com/a', 'a[1][2]'])(
+    'the value path %s survives a round trip',
+    (text) => {
+      expect(formatValuePath(parseValuePath(text))).toBe(text);
+    },
+  );
 });
 
 describe('Kustomize', () => {
   test('gives each layer, and the name that an entry must match', async () => {
     const files = {
       'base/web.yaml': deployment('web', 'app'),
-      'base/kustomization.yaml': { resources: ['web.yaml'], images: [{ name: 'app', newName: 'host:5000/app', newTag: '1' }] },
+      'base/kustomization.yaml': {
+        resources: ['web.yaml'],
+        images: [{ name: 'app', newName: 'host:5000/app', newTag: '1' }],
+      },
       'app/kustomization.yaml': { resources: ['../base'], images: [{ name: 'host:5000/app', newTag: '2' }] },
       'app/.argocd-source-shop.yaml': { kustomize: { images: ['host:5000/app:4'] } },
     };
@@ -163,7 +207,9 @@ describe('Kustomize', () => {
     expect(doubts).toEqual([]);
   });
 
-  const operation = (op, path, value) => ({ patches: [{ target: { kind: 'Deployment' }, patch: JSON.stringify([{ op, path, value }]) }] });
+  const operation = (op, path, value) => ({
+    patches: [{ target: { kind: 'Deployment' }, patch: JSON.stringify([{ op, path, value }]) }],
+  });
   test.each([
     [1, { patches: [{ patch: toYaml(deployment('web', 'other:1')) }] }],
     [1, operation('remove', '/spec/template/spec/containers/0')],
@@ -214,7 +260,9 @@ describe('plain manifests', () => {
   });
 
   test('a broken manifest is an error, and Jsonnet is not rendered', async () => {
-    await expect(trace({ 'app/a.yaml': 'apiVersion: v1\nkind: [\nmetadata:' })).rejects.toThrow(/a.yaml:\d: broken YAML/);
+    await expect(trace({ 'app/a.yaml': 'apiVersion: v1\nkind: [\nmetadata:' })).rejects.toThrow(
+      /a.yaml:\d: broken YAML/,
+    );
     await expect(trace({ 'app/a.jsonnet': '{}' })).rejects.toMatchObject({ name: 'UnavailableError' });
   });
 });

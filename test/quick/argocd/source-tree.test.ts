@@ -5,8 +5,13 @@ import { SourceTree } from '../../../src/argocd/source-tree.js';
 import { scratch } from '../../support/files.js';
 
 function treeWithLinks(links) {
-  const folder = scratch({ 'repo/app/values.yaml': 'a: 1\n', 'repo/.git/config': 'token', 'outside/secret.yaml': 'a: 2\n' });
-  for (const [name, target] of Object.entries(links)) symlinkSync(target.replace('FOLDER', folder), join(folder, 'repo', name));
+  const folder = scratch({
+    'repo/app/values.yaml': 'a: 1\n',
+    'repo/.git/config': 'token',
+    'outside/secret.yaml': 'a: 2\n',
+  });
+  for (const [name, target] of Object.entries(links))
+    symlinkSync(target.replace('FOLDER', folder), join(folder, 'repo', name));
   return new SourceTree(join(folder, 'repo'), { label: '' });
 }
 
