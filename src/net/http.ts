@@ -82,7 +82,9 @@ export class HttpClient {
     const read = async (): Promise<HttpResponse> => {
       const headers = { 'user-agent': `lockstep/${VERSION}`, ...request.headers };
       const path = url.pathname + url.search;
+      // Unless told otherwise, undici closes a connection after each HEAD.
       const reply = await dispatcher.request({
+        reset: false,
         origin: url.origin,
         path,
         method,

@@ -14,6 +14,7 @@ interface Trial {
   request: HostRequest;
   refused: Set<string>;
   refusal?: HttpResponse;
+  sentBare?: boolean;
   /** Why sources gave no credentials. */
   problems: string[];
 }
@@ -44,9 +45,12 @@ export class Session {
       if (!this.signIn.challenge && (await this.hasCredentials())) await this.signIn.askRoot();
       if (!this.signIn.challenge && bare.status !== 401) return bare;
       trial.refusal = bare;
+      trial.sentBare = true;
     }
     for (const source of this.sources) {
-      const response = await (source === ANONYMOUS ? this.attempt(trial) : this.attemptSource(trial, source));
+      const response = await (source === ANONYMOUS
+        ? this.attemptAnonymously(trial)
+        : this.attemptSource(trial, source));
       if (!response) continue;
       for (const name of trial.refused) this.outdone.add(name);
       return response;
@@ -59,11 +63,22 @@ export class Session {
   }
 
   private async hasCredentials(): Promise<boolean> {
+    const problems: string[] = [];
     for (const source of this.sources) {
       if (source === ANONYMOUS) break;
-      if ((await this.load(source, [])).length > 0) return true;
+      if ((await this.load(source, problems)).length > 0) return true;
     }
-    return false;
+    return problems.length > 0;
+  }
+
+  /** After credentials have failed, a 404 may only be how the registry hides what is private. */
+  private async attemptAnonymously(trial: Trial): Promise<HttpResponse | undefined> {
+    const response = await this.attempt(trial);
+    if (response?.status !== 404 || trial.refused.size + trial.problems.length === 0) return response;
+    const request = { url: `./${this.target.path}/tags/list?n=1` };
+    if ((await this.attempt({ request, refused: new Set(), problems: [] }))?.status === 200) return response;
+    trial.refusal ??= response;
+    return undefined;
   }
 
   private async attemptSource(trial: Trial, source: CredentialSource): Promise<HttpResponse | undefined> {
@@ -97,7 +112,7 @@ export class Session {
         break;
       }
       const { authorization, discard } = grant;
-      if (!authorization && trial.refusal) break;
+      if (!authorization && trial.sentBare) break;
       const headers = { ...trial.request.headers, ...(authorization && { authorization }) };
       const response = await this.signIn.host.send({ ...trial.request, headers });
       if (response.status !== 401 && response.status !== 403) return response;

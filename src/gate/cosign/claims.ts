@@ -12,8 +12,7 @@ export function statementOf({ bundle }: Candidate): unknown {
 }
 
 /** An attestation is not a signature, and one type of attestation is not another. What is unreadable stays, to fail. */
-export function isOfWantedKind(candidate: Candidate, { predicateType = PLAIN_SIGNATURE }: SignatureDemand): boolean {
-  const type = stringAt(statementOf(candidate), 'predicateType');
+export function isWantedType(type: string | undefined, { predicateType = PLAIN_SIGNATURE }: SignatureDemand): boolean {
   return typeof predicateType !== 'string' || type === undefined || type === predicateType;
 }
 

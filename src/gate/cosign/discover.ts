@@ -2,6 +2,7 @@ import { type ImageReference, withVersion } from '../../image/reference.js';
 import { jsonOf } from '../../net/http.js';
 import type { RegistryClient } from '../../registry/client.js';
 import type { Access, Descriptor, Failure } from '../../registry/types.js';
+import { isWantedType } from './claims.js';
 import { asBundle, ATTESTATION_LAYER, SIGNATURE_LAYER } from './sig-tag.js';
 import type { SignatureDemand, SignatureFormat } from './types.js';
 
@@ -49,7 +50,7 @@ async function sigTag({ registry, access, source, digest, demand }: Search): Pro
   });
 }
 
-async function bundles({ registry, access, source, digest }: Search): Promise<Found[]> {
+async function bundles({ registry, access, source, digest, demand }: Search): Promise<Found[]> {
   const list = await registry.referrers(source, digest, access);
   if (list.status !== 'found') return [list];
   // Some signers list a bundle under its config's type, so only the manifest can tell.
@@ -59,7 +60,8 @@ async function bundles({ registry, access, source, digest }: Search): Promise<Fo
     // A fallback tag still lists what has since been deleted.
     if (manifest.status !== 'found') return manifest.status === 'missing' ? [] : [manifest];
     const layer = manifest.layers.find(({ mediaType }) => isBundle(mediaType));
-    if (!layer) return [];
+    // The annotation is not signed. It only spares the download of a large attestation that would not count.
+    if (!layer || !isWantedType(manifest.annotations['dev.sigstore.bundle.predicateType'], demand)) return [];
     const blob = await registry.blob(source, layer, access);
     if (blob.status !== 'found') return [blob];
     return [{ bundle: jsonOf({ body: blob.bytes }), untypedFallback: list.fallback && !isBundle(entry.artifactType) }];

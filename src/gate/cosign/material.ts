@@ -1,6 +1,6 @@
 import { createHash, createPublicKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { TrustedRoot } from '@sigstore/protobuf-specs';
-import { toTrustMaterial, type TrustMaterial } from '@sigstore/verify';
+import { type SignedEntity, toTrustMaterial, type TrustMaterial } from '@sigstore/verify';
 import { certificatesIn } from '../../net/connections.js';
 import { InputError, messageOf } from '../../system/errors.js';
 import type { Trust } from './trust.js';
@@ -14,20 +14,27 @@ export async function materialFor(
   parts: readonly Part[],
   { signer, trust: own = {} }: Pick<SignatureDemand, 'signer' | 'trust'>,
   trust: Trust,
-  offeredChain = '',
+  { chain = '', tlogEntries }: { chain?: string } & Pick<SignedEntity, 'tlogEntries'>,
 ): Promise<TrustMaterial> {
   const roots = signer.kind === 'keyless' ? signer.roots : undefined;
   const brought = usable("the policy's keys or certificates", () => ({
-    certificateAuthorities: roots ? authorities(withIntermediates(certificates(roots), offeredChain)) : undefined,
+    certificateAuthorities: roots ? authorities(withIntermediates(certificates(roots), chain)) : undefined,
     timestampAuthorities: own.timestampChain ? authorities(certificates(own.timestampChain)) : undefined,
-    tlogs: own.logKeys ? logs(own.logKeys) : undefined,
+    tlogs: own.logKeys ? logs(own.logKeys, logNamesIn(tlogEntries)) : undefined,
     ctlogs: own.ctLogKeys ? logs(own.ctLogKeys) : undefined,
   }));
   const text = parts.every((part) => brought[part]) ? '{}' : (own.root ?? (await trust.root()));
   return usable('the trusted root', () => {
     const root = JSON.parse(text) as Record<Part, unknown>;
     const chosen = Object.fromEntries(parts.map((part) => [part, brought[part] ?? root[part]]));
-    return toTrustMaterial(TrustedRoot.fromJSON(chosen));
+    const parsed = TrustedRoot.fromJSON(chosen);
+    const periods = [
+      ...[...parsed.tlogs, ...parsed.ctlogs].map(({ publicKey }) => publicKey?.validFor),
+      ...[...parsed.certificateAuthorities, ...parsed.timestampAuthorities].map(({ validFor }) => validFor),
+    ];
+    // The verifier would take it to have been valid for ever.
+    if (periods.some((period) => period && !period.start)) throw new Error('a period of validity has no start');
+    return toTrustMaterial(parsed);
   });
 }
 
@@ -71,11 +78,18 @@ function authorities(chain: X509Certificate[]): unknown[] {
   return [{ certChain: { certificates: chain.map(({ raw }) => ({ rawBytes: raw.toString('base64') })) } }];
 }
 
-function logs(pem: string): unknown[] {
+/** The verifier picks a checkpoint's key by the log's name. A bare key is trusted under any. */
+function logNamesIn(entries: SignedEntity['tlogEntries']): string {
+  return entries
+    .flatMap(({ inclusionProof }) => inclusionProof?.checkpoint?.envelope.match(/^\u2014 \S+/gm) ?? [])
+    .join(' ');
+}
+
+function logs(pem: string, baseUrl = ''): unknown[] {
   return pem.split(/(?=-----BEGIN )/).flatMap((block) => {
     if (!block.trim()) return [];
     const der = publicKeyIn(block).export({ type: 'spki', format: 'der' });
     const keyId = createHash('sha256').update(der).digest('base64');
-    return [{ logId: { keyId }, publicKey: { rawBytes: der.toString('base64') } }];
+    return [{ baseUrl, logId: { keyId }, publicKey: { rawBytes: der.toString('base64') } }];
   });
 }

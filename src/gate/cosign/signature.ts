@@ -27,6 +27,7 @@ export async function invalidity(candidate: Candidate, demand: Demand, trust: Tr
   const { signer } = demand;
   const hash = (signer.kind === 'key' && signer.hashAlgorithm?.toLowerCase()) || 'sha256';
   if (!HASHES.has(hash)) throw new InputError(`the hash algorithm ${hash} is not supported`);
+  if (hash !== 'sha256' && !candidate.payload) throw new UnavailableError(`a bundle cannot be checked with ${hash}`);
   try {
     const entity = entityOf(candidate, hash);
     if (signer.kind === 'key') return await byKey(entity, signer, demand, trust);
@@ -58,24 +59,15 @@ async function byKey(
   trust: Trust,
 ): Promise<string | undefined> {
   const key = publicKeyIn(signer.pem);
-  if (!verifies(() => found.signature.verifySignature(key))) return 'it was not made with that key';
+  if (!found.signature.verifySignature(key)) return 'it was not made with that key';
   if (!demand.requireLog) return undefined;
   if (found.tlogEntries.length === 0) return NO_LOG_ENTRY;
 
-  const material = await materialFor(['tlogs'], demand, trust);
+  const material = await materialFor(['tlogs'], demand, trust, found);
   const publicKey: TrustMaterial['publicKey'] = () => ({ publicKey: key, validFor: () => true });
   const entity: SignedEntity = { ...found, key: { $case: 'public-key', hint: '' }, timestamps: [] };
   new Verifier({ ...material, publicKey }, { timestampThreshold: 0 }).verify(entity);
   return undefined;
-}
-
-/** Node throws where a key's type does not fit the signature. */
-function verifies(check: () => boolean): boolean {
-  try {
-    return check();
-  } catch {
-    return false;
-  }
 }
 
 async function byCertificate(
@@ -88,15 +80,15 @@ async function byCertificate(
   if (found.key.$case !== 'certificate') return 'it was made with a key, not a certificate';
   if (demand.requireLog && found.tlogEntries.length === 0) return NO_LOG_ENTRY;
   const entity = demand.requireLog ? found : withoutLog(found);
-  // The verifier has no switch for this: it fails on any proof from a log that it does not know.
-  if (signer.ignoreSct) Object.defineProperty(found.key.certificate, 'extSCT', { value: undefined });
+  if (signer.ignoreSct) hideSct(found.key.certificate);
 
   const parts: Part[] = ['certificateAuthorities'];
   if (demand.requireLog) parts.push('tlogs');
   if (!signer.ignoreSct) parts.push('ctlogs');
   if (entity.timestamps.some(({ $case }) => $case === 'timestamp-authority')) parts.push('timestampAuthorities');
   const thresholds = { tlogThreshold: demand.requireLog ? 1 : 0, ctlogThreshold: signer.ignoreSct ? 0 : 1 };
-  const { identity } = new Verifier(await materialFor(parts, demand, trust, chain), thresholds).verify(entity);
+  const material = await materialFor(parts, demand, trust, { ...entity, chain });
+  const { identity } = new Verifier(material, thresholds).verify(entity);
 
   const [issuer, subject] = [identity?.extensions?.issuer ?? '', identity?.subjectAlternativeName ?? ''];
   if (signer.accepts({ issuer, subject })) return undefined;
@@ -113,4 +105,11 @@ function withoutLog(entity: SignedEntity): SignedEntity {
     tlogEntries: [],
     timestamps: stamps.length > 0 ? stamps : [clock as SignedEntity['timestamps'][0]],
   };
+}
+
+/** The verifier fails on a proof from a log that it does not know, even if none is required. It reads them from a clone. */
+function hideSct(certificate: Extract<SignedEntity['key'], { $case: 'certificate' }>['certificate']): void {
+  const bare = certificate.clone();
+  bare.extensions.length = 0;
+  certificate.clone = () => bare;
 }

@@ -25,6 +25,7 @@ export class Trust {
   /** @throws InputError if the file is not a trusted root */
   constructor(private readonly options: TrustOptions = {}) {
     if (options.file) readRoot(options.file);
+    if (options.tufRoot) readTextFile(options.tufRoot);
   }
 
   /** @throws UnavailableError, InputError */
@@ -71,7 +72,9 @@ async function fetchRoot({ tufMirror: mirrorURL, tufRoot: rootPath, cacheDir }: 
 }
 
 function unfetched(error: unknown): UnavailableError {
+  // The TUF client's own message says only that something failed.
+  const cause = error instanceof Error && error.cause ? error.cause : error;
   return new UnavailableError(
-    `Sigstore's trusted root could not be fetched (${messageOf(error)}); --trusted-root reads it from a file`,
+    `Sigstore's trusted root could not be fetched (${messageOf(cause)}); --trusted-root reads it from a file`,
   );
 }

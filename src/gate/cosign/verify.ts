@@ -2,7 +2,8 @@ import type { ImageReference } from '../../image/reference.js';
 import type { RegistryClient } from '../../registry/client.js';
 import { isExpected } from '../../registry/failure.js';
 import type { Access } from '../../registry/types.js';
-import { falseClaim, isOfWantedKind, statementOf } from './claims.js';
+import { stringAt } from '../../system/shape.js';
+import { falseClaim, isWantedType, statementOf } from './claims.js';
 import { type Candidate, discover, type Search } from './discover.js';
 import type { Trust } from './trust.js';
 import type { SignatureDemand, SignatureFormat, SignatureVerdict } from './types.js';
@@ -53,7 +54,7 @@ async function judge(format: SignatureFormat, search: Search, trust: Trust): Pro
   const [faults, doubts] = [new Set<string>(), new Set<string>()];
   for (const found of await discover(format, search)) {
     if ('status' in found) doubts.add(`a signature could not be read: ${found.reason}`);
-    else if (isOfWantedKind(found, search.demand)) {
+    else if (isWantedType(stringAt(statementOf(found), 'predicateType'), search.demand)) {
       try {
         const { invalidity } = await import('./signature.js');
         const fault =
