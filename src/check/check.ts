@@ -68,6 +68,7 @@ async function observe(request: CheckRequest): Promise<{ upgrade: Version; base?
   // To find an object in the cluster, its namespace must be known: like kubectl, take the context's.
   const options = {
     ...request,
+    soundDefinitions: new Set<string>(),
     namespace: request.namespace ?? (request.base === CLUSTER ? cluster?.namespace : undefined),
   };
   const upgrade = await readVersion(paths, options);

@@ -3,6 +3,7 @@
 // faster, the block style that generators print. It may reject valid YAML, which is then parsed; never the reverse.
 
 const UNUSUAL_CHARACTER = /[^\n -~\u00a1-\u2027\u202a-\ud7ff]/;
+const HEADING = /^(?:#.*\n)*/;
 const ENTRY = /\n*( *)(- )?(?:([\w$][\w./$-]{0,200}):(?: |(?=\n)))?/y;
 const PLAIN_REST = String.raw`[^\n:#]*(?:(?::(?![ \n])|(?<! )#)[^\n:#]*)*`;
 const MAX_NESTING = 100;
@@ -17,7 +18,7 @@ export function isPlainBlockYaml(text: string): boolean {
   if (!text.endsWith('\n') || UNUSUAL_CHARACTER.test(text)) return false;
   const levels: Level[] = [];
   let awaitsChild = true;
-  for (let position = 0; position < text.length;) {
+  for (let position = HEADING.exec(text)?.[0].length ?? 0; position < text.length;) {
     ENTRY.lastIndex = position;
     const [, spaces = '', dash, key] = ENTRY.exec(text) ?? [];
     position = ENTRY.lastIndex;

@@ -14,6 +14,7 @@ export interface ReadOptions {
   kustomize?: KustomizeOptions;
   /** Nobody reads the findings of a base, which saves the second render of each chart. */
   isBase?: boolean;
+  soundDefinitions?: Set<string>;
 }
 
 export interface Input extends Unit {
@@ -52,7 +53,9 @@ export async function readInput(input: Input, options: ReadOptions): Promise<Obj
   if (input.type !== 'file') return (await import('./rendered.js')).render(input, options);
   if (input.path === STANDARD_INPUT) return objectsInText(await standardInput('standard input'), 'standard input');
   const { text } = readTextFile(input.path);
-  return input.found && !looksRelated(text) ? { manifests: [], count: 0 } : objectsInText(text, input.path);
+  return input.found && !looksRelated(text)
+    ? { manifests: [], count: 0 }
+    : objectsInText(text, input.path, options.soundDefinitions);
 }
 
 async function standardInput(name: string): Promise<string> {

@@ -21,8 +21,11 @@ const DEFINITION = /^kind: CustomResourceDefinition$/m;
 // Beyond this, the recogniser's patterns could overflow the stack. The API server refuses larger objects anyway.
 const LARGEST_DEFINITION = 3 * 2 ** 20;
 
-/** The objects of a file that is about to be applied. */
-export function objectsInText(written: string, file: string): Objects {
+/**
+ * The objects of a file that is about to be applied.
+ * @param sound definitions already found to be valid YAML: an upgrade and its base share most of theirs
+ */
+export function objectsInText(written: string, file: string, sound = new Set<string>()): Objects {
   const text = withoutSeams(written);
   const source = new Source(file, text);
   const documents: YamlDocument[] = [];
@@ -30,7 +33,9 @@ export function objectsInText(written: string, file: string): Objects {
   let unparsed = 0;
   for (const [start, end] of documentSpans(text)) {
     const span = text.slice(start, end);
-    if (span.length > LARGEST_DEFINITION || !DEFINITION.test(span) || !isPlainBlockYaml(span)) continue;
+    if (span.length > LARGEST_DEFINITION || !DEFINITION.test(span)) continue;
+    if (!sound.has(span) && !isPlainBlockYaml(span)) continue;
+    sound.add(span);
     if (start > unparsed) documents.push(...parseSpan(source, unparsed, start));
     definitions++;
     unparsed = end;

@@ -99,6 +99,6 @@ test('what the quick recogniser accepts, the parser accepts as one document', ()
 });
 
 test('the quick recogniser takes the wrapped scalars that generators print', () => {
-  const text = `a:\n- b: plain text\n    goes on\n  c: 'it''s\n\n    quoted: yes'\n  d: "one \\\n    two"\n  e: |-\n    block\n\n      deeper\n  f: {}\ng:\n  - 1\n`;
+  const text = `# generated\na:\n- b: plain text\n    goes on\n  c: 'it''s\n\n    quoted: yes'\n  d: "one \\\n    two"\n  e: |-\n    block\n\n      deeper\n  f: {}\ng:\n  - 1\n`;
   expect(isPlainBlockYaml(text)).toBe(true);
 });
