@@ -5,6 +5,7 @@ import { uniqueBy } from '../system/collections.js';
 import { InputError } from '../system/errors.js';
 import { readTextFile, unreadable } from '../system/text-file.js';
 import { isPolicy } from './admission/engines.js';
+import { requireSoundPolicy } from './policy-shape.js';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
@@ -42,6 +43,7 @@ export async function loadPolicies({ paths = [], cluster }: PolicySources): Prom
     if (!hasPolicy(manifests) && !supports) throw new InputError(NO_POLICY, { file });
   }
   const written = read.flatMap(({ manifests }) => manifests);
+  written.forEach(requireSoundPolicy);
   const live = cluster && (await (await import('./cluster-policies.js')).readClusterPolicies(cluster));
   const replaced = new Set(written.map(({ object }) => identityOf(object)));
   const kept = (live?.objects ?? []).filter((object) => !replaced.has(identityOf(object)));

@@ -12,25 +12,31 @@ import { eachImage, type Objection } from './rule.js';
 export async function blame(
   request: AdmissionRequest,
   images: readonly ReviewedImage[],
-  test: (object: KubeObject, image?: ReviewedImage) => Outcome,
+  test: (object: KubeObject) => Outcome,
 ): Promise<Objection[]> {
   const whole = test(request.object);
   if (whole.status === 'pass') return [];
-  const alone = await eachImage(images, (image) => test(withOnly(request, image), image));
+  const alone = await eachImage(images, (image) => test(withOnly(request, image)));
   const guilty = alone.filter(
     ({ status, culprit, image }) =>
       (culprit === undefined || culprit === image.text) &&
-      (status === whole.status || whole.status === 'fail') &&
+      status === whole.status &&
       // A volume is at fault only if the pod would pass without it.
       (image.list !== 'volumes' || test(withOnly(request)).status === 'pass'),
   );
   const first = images.find(({ list }) => list === 'containers');
-  // A custom resource is reviewed once for each of its image fields, so another review has the culprit.
-  if (guilty.length > 0 || !first || !request.podPath) return guilty;
-  return [{ ...whole, image: first }];
+  const { object, podPath } = request;
+  // A review may hold only some of an object's images, and the culprit may be among the others.
+  if (guilty.length > 0 || !first || !podPath) return guilty;
+  const another = CONTAINER_LISTS.some((list) =>
+    listAt(object, ...podPath, list).some(
+      (_, index) => test(withOnly(request, { list, index })).status === whole.status,
+    ),
+  );
+  return another ? [] : [{ ...whole, image: first }];
 }
 
-function withOnly({ object, podPath }: AdmissionRequest, image?: ReviewedImage): KubeObject {
+function withOnly({ object, podPath }: AdmissionRequest, image?: Pick<ReviewedImage, 'list' | 'index'>): KubeObject {
   if (!podPath) return object;
   const spec = { ...fieldsAt(object, ...podPath) };
   for (const list of CONTAINER_LISTS) {
