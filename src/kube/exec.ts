@@ -13,7 +13,7 @@ export interface Exec {
   container: string;
   /** It goes into the URL, and so into audit logs. Secrets belong in `input`. */
   command: readonly string[];
-  /** The command must know where it ends: API servers before 1.30 cannot pass on the end of input. */
+  /** The command must know where it ends: the protocol that every API server speaks cannot close standard input. */
   input?: Buffer;
   /** Milliseconds for the whole call. */
   timeout: number;

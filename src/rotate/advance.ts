@@ -4,7 +4,15 @@ import type { KubeObject } from '../kube/objects.js';
 import { PODS, resource } from '../kube/resources.js';
 import { at, type Fields, fieldsAt, listAt, stringAt, stringMapAt } from '../system/shape.js';
 import { containerStatuses, controllerOf, isReady, isStopping, timeAt } from './pods.js';
-import { isObserved, isRolling, type RolloutState, rolloutState, rollsByItself, wantedPods } from './rollout.js';
+import {
+  isCrashing,
+  isObserved,
+  isRolling,
+  type RolloutState,
+  rolloutState,
+  rollsByItself,
+  wantedPods,
+} from './rollout.js';
 
 export type RestartMethod = 'template' | 'restartAt' | 'evict';
 
@@ -59,8 +67,12 @@ export async function advance(
   if (!method) return { state: 'failed', detail: `Lockstep does not restart a ${object.kind}` };
   if (method === 'template' && at(object, 'spec', 'paused') === true)
     return { state: 'failed', detail: 'its rollouts are paused' };
-  if (method !== 'evict' && stale.every((pod) => isBeingReplaced(pod, object))) return state;
   try {
+    if (method !== 'evict' && stale.every((pod) => isBeingReplaced(pod, object))) {
+      // A StatefulSet replaces nothing while a pod is broken, not even one that an earlier value broke.
+      const stuck = object.kind === 'StatefulSet' && !pods.some(isStopping) && stale.find(isCrashing);
+      return stuck ? await evict(client, stuck) : state;
+    }
     if (method === 'evict' || (method === 'template' && restart.patched)) {
       return state.state === 'failed' ? state : ((await evictOne(client, object, pods, stale)) ?? state);
     }
@@ -144,7 +156,10 @@ async function evictOne(
   const broken = lastFirst.find((pod) => !isReady(pod));
   // An ordered StatefulSet makes no further pod while one is broken, so waiting for the full count would never end.
   const pod = busy && (!broken || pods.some(isStopping)) ? undefined : (broken ?? lastFirst[0]);
-  if (!pod) return undefined;
+  return pod && evict(client, pod);
+}
+
+async function evict(client: KubeClient, pod: KubeObject): Promise<Advance> {
   const { namespace, name, uid } = pod.metadata;
   const eviction = {
     apiVersion: 'policy/v1',

@@ -4,6 +4,8 @@ import { timeAt } from './pods.js';
 
 /** Times are whole seconds from two clocks, and the kubelet learns of a change a moment late. */
 export const NEAR_TIE = 2000;
+/** From a whole second to the first that is not a near tie with it. */
+export const CLEAR = NEAR_TIE + 1000;
 
 export interface Estimate {
   /** Milliseconds. */

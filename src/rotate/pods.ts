@@ -31,8 +31,9 @@ export function podsOf({ kind, metadata }: KubeObject, pods: readonly KubeObject
   });
 }
 
+/** A pod that has ended may stay for ever, unless it is being deleted. */
 export function hasEnded(pod: KubeObject): boolean {
-  return /^(Succeeded|Failed)$/.test(stringAt(pod, 'status', 'phase') ?? '');
+  return !isStopping(pod) && /^(Succeeded|Failed)$/.test(stringAt(pod, 'status', 'phase') ?? '');
 }
 
 export function isStopping(pod: KubeObject): boolean {

@@ -78,6 +78,10 @@ function reportedFailure(object: KubeObject): string | undefined {
   return late ? 'its rollout passed its progress deadline' : undefined;
 }
 
+export function isCrashing(pod: KubeObject): boolean {
+  return !isReady(pod) && troublesOf(pod).some(({ fatal }) => fatal);
+}
+
 function troublesOf(pod: KubeObject): { text: string; fatal: boolean }[] {
   const name = `pod ${pod.metadata.name}`;
   if (listAt(pod, 'status', 'conditions').some((one) => at(one, 'reason') === 'Unschedulable')) {

@@ -3,8 +3,10 @@ import type { Finding, Subject } from '../../findings/types.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type KubeObject, subjectOf } from '../../kube/objects.js';
 import { InputError } from '../../system/errors.js';
+import { pause } from '../../system/pause.js';
 import { valueOf } from '../../workloads/values.js';
 import { workloadsIn } from '../../workloads/workload.js';
+import { CLEAR } from '../estimate.js';
 import { isStopping } from '../pods.js';
 import { staleFindings } from '../stale/findings.js';
 import type { Reading } from '../stale/judge.js';
@@ -76,7 +78,8 @@ export async function rotate(client: KubeClient, rotation: Rotation): Promise<Ou
       };
     await writeKey(client, wanted, writing);
     say(`wrote key ${writing} of ${objectName(target)}`);
-    // Pods may have started meanwhile, on either value.
+    // Pods may be starting just now, on either value. In a moment their times will show it.
+    await pause(CLEAR);
     observation = await look();
     const written = sourceIn(observation);
     if (!written) return { plan, restarted: [], findings: withoutSource(observation) };

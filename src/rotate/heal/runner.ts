@@ -13,7 +13,7 @@ import { listed } from '../../system/words.js';
 import { keysOf, valueOf } from '../../workloads/values.js';
 import { workloadName } from '../../workloads/workload.js';
 import { advance, type Advance, annotating } from '../advance.js';
-import { estimateChange, NEAR_TIE } from '../estimate.js';
+import { CLEAR, estimateChange } from '../estimate.js';
 import { ensureOverlap } from '../overlap/ensure.js';
 import { OverlapError } from '../overlap/shell.js';
 import { containerStatuses, podsOf, timeAt } from '../pods.js';
@@ -32,8 +32,6 @@ export interface Limits {
   parallel: number;
 }
 
-/** From a whole second to the first that is not a near tie with it. */
-const CLEAR = NEAR_TIE + 1000;
 const STEADY = 5000;
 const OVERLAP_ATTEMPTS = 3;
 

@@ -71,6 +71,11 @@ export async function ensureOverlap(
   });
   const nodes = await onEach(targets, (target) => accept(target, change));
   const all = nodes.flat();
+  for (const { workload, overlap } of targets) {
+    const answered = targets.some((target, index) => target.workload === workload && nodes[index]?.length);
+    if (!answered && overlap.command === undefined)
+      throw new OverlapError(`no pod of ${workloadName(workload)} answers`);
+  }
   await onEach(targets, async (target) => {
     for (const node of nodes[targets.indexOf(target)] ?? []) await presentNewPassword(node, all);
   });

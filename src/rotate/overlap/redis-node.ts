@@ -52,7 +52,9 @@ export async function acceptOn(
     }
   }
   if (node.rotated.size === 0 && node.role !== 'sentinel') {
-    throw new OverlapError('no user has the value that the container read for a password');
+    throw new OverlapError(
+      'no user has the value that the container read for a password; if the password is another key, set lockstep/overlap-key',
+    );
   }
   const missing = [...node.rotated].filter(([user, value]) => !node.users.get(user)?.includes(hashOf(value)));
   if (missing.length === 0) return node;

@@ -3,9 +3,9 @@ import { uniqueBy } from '../../system/collections.js';
 import { listAt, numberAt, stringAt } from '../../system/shape.js';
 import { type Container, containersOf } from '../../workloads/pods.js';
 import { readsKey, targetOf } from '../../workloads/reads.js';
-import { commandOf, serverProgramOf } from '../../workloads/servers.js';
+import { commandOf } from '../../workloads/servers.js';
 import { annotationOf, type Workload } from '../../workloads/workload.js';
-import { isPassword } from './settings.js';
+import { isPassword, redisContainers } from './settings.js';
 import { OverlapError, type Shell } from './shell.js';
 
 /** A password as a running container has it. */
@@ -29,7 +29,7 @@ const PRINT_HELD = `for name; do
 done`;
 const USUAL_PORTS = [6379, 26379];
 
-/** The passwords in the pod's variables and files, from the container that runs the recipe and any other that has more. */
+/** The passwords in the variables and files of a pod's Redis containers. `shellFor` skips one that is not running. */
 export async function heldPasswords(
   workload: Workload,
   source: KubeObject,
@@ -66,10 +66,6 @@ export async function heldPasswords(
     });
   }
   return held;
-}
-
-function redisContainers({ template }: Workload): Container[] {
-  return containersOf(template).filter((one) => one.list === 'containers' && serverProgramOf(one) === 'Redis');
 }
 
 function commandText({ template }: Workload): string {

@@ -1,12 +1,12 @@
 import type { KubeObject } from '../../kube/objects.js';
 import { listAt, stringAt } from '../../system/shape.js';
 import { containersOf } from '../../workloads/pods.js';
-import { commandOf, serverProgramOf } from '../../workloads/servers.js';
+import { commandOf } from '../../workloads/servers.js';
 import { keysOf, valueOf } from '../../workloads/values.js';
 import { annotationOf, type Workload } from '../../workloads/workload.js';
 import { wantedPods } from '../rollout.js';
 import type { Change } from './ensure.js';
-import { overlapKeys } from './settings.js';
+import { overlapKeys, redisContainers } from './settings.js';
 
 const REPLICATION = /^[^#\n]*(?:(?:master|primary)(?:auth|_password)|replicaof|slaveof|auth-pass)/im;
 
@@ -18,7 +18,7 @@ export function stallsWithoutOverlap(workload: Workload, change: Change, configs
   if (['lockstep/overlap', 'lockstep/overlap-command'].some((name) => annotationOf(workload, name) !== undefined))
     return false;
   const containers = containersOf(workload.template);
-  const servers = containers.filter((container) => serverProgramOf(container) === 'Redis');
+  const servers = redisContainers(workload);
   if (servers.length === 0 || wantedPods(workload.object) < 2) return false;
   if (!overlapKeys(workload, change.source).some((key) => change.keys.includes(key))) return false;
   if (

@@ -50,6 +50,10 @@ function containerFor(workload: Workload): Container {
   throw new InputError(`lockstep/overlap-container names ${JSON.stringify(name)}, which is not one of its containers`);
 }
 
+export function redisContainers({ template }: Workload): Container[] {
+  return containersOf(template).filter((one) => one.list === 'containers' && serverProgramOf(one) === 'Redis');
+}
+
 /** Whether a key that a container reads is a password, by its name or by its use. */
 export function isPassword(workload: Workload, read: Read, key: string): boolean {
   if (read.source.kind !== 'Secret' || !readsKey(read, key)) return false;
@@ -72,7 +76,13 @@ export function overlapKeys(workload: Workload, source: KubeObject): string[] {
   const { kind, metadata } = source;
   const isOurs = (read: Read): boolean => read.source.kind === kind && read.source.name === metadata.name;
   const named = annotationOf(workload, 'lockstep/overlap-key')?.split(/[\s,]+/);
-  const all = workload.reads.flatMap((read) => {
+  const hasCommand = annotationOf(workload, 'lockstep/overlap-command') !== undefined;
+  const redis = redisContainers(workload).map(({ name }) => name);
+  // What only a sidecar of Redis reads, such as an exporter's token, is none of its passwords.
+  const reads = workload.reads.filter(
+    ({ init, container }) => named || hasCommand || init || redis.length === 0 || redis.includes(container),
+  );
+  const all = reads.flatMap((read) => {
     const keys = read.key === undefined ? (isOurs(read) ? keysOf(source) : []) : [read.key];
     return keys.filter((key) => readsKey(read, key)).map((key) => ({ read, key, id: `${read.source.name}/${key}` }));
   });
@@ -83,7 +93,6 @@ export function overlapKeys(workload: Workload, source: KubeObject): string[] {
   const passwords = all.filter(({ read, key, id }) =>
     named ? named.includes(key) || named.includes(id) : isPassword(workload, read, key),
   );
-  const hasCommand = annotationOf(workload, 'lockstep/overlap-command') !== undefined;
   const onlyOne = !named && secret.length === 1 && (hasCommand || secret[0]?.read.how === 'env');
   const chosen = uniqueBy(passwords.length === 0 && onlyOne ? secret : passwords, ({ id }) => id);
   const ours = chosen.filter(({ read }) => isOurs(read)).map(({ key }) => key);

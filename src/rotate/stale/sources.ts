@@ -25,10 +25,6 @@ export class Sources {
   readonly found = new Map<string, KubeObject>();
   readonly forbidden = new Map<string, KubeError>();
 
-  constructor(objects: readonly KubeObject[] = []) {
-    for (const object of objects) this.add(object);
-  }
-
   add(object: KubeObject): void {
     this.found.set(addressId({ kind: object.kind, ...object.metadata }), object);
   }

@@ -47,10 +47,11 @@ function sharedSecrets(workloads: readonly Workload[]): Shared[] {
 }
 
 function whyServer(workload: Workload, reads: readonly Read[]): string | undefined {
-  for (const container of containersOf(workload.template)) {
-    // An init container may write the value into the server's configuration.
-    const reached = reads.some((read) => read.init || read.container === container.name);
-    const program = container.list === 'containers' && reached && serverProgramOf(container);
+  const containers = containersOf(workload.template).filter(({ list }) => list === 'containers');
+  for (const container of containers) {
+    // An init container may write the value into the main container's configuration.
+    const reached = reads.some((read) => (read.init ? container === containers[0] : read.container === container.name));
+    const program = reached && serverProgramOf(container);
     if (program) return `runs ${program}`;
   }
   const annotation = ['lockstep/overlap', 'lockstep/overlap-command'].find((name) => annotationOf(workload, name));
