@@ -139,7 +139,7 @@ describe.concurrent('order and limits', () => {
     await here.makeReady('db', { except: old });
     await controller.untilLogged('restarted', { name: 'app' });
     context.expect([await here.writes('db'), await here.writes('app')]).toEqual([1, 1]);
-    context.expect(await here.events('RotationHalted')).toHaveLength(1);
+    context.expect(controller.logs('rotation-halted', { name: 'db' })).toHaveLength(1);
   });
 
   test('a client of an optional Secret that appears restarts once the server is up', async (context) => {

@@ -2,6 +2,7 @@ import { InputError } from '../../system/errors.js';
 import { annotationOf, type Workload } from '../../workloads/workload.js';
 import type { Cause, Pending } from '../record/pending.js';
 import type { Context } from './context.js';
+import { methodFor } from './marks.js';
 import { overlappedCauses } from './overlaps.js';
 import type { Candidate } from './plan.js';
 import type { Notice } from './reporter.js';
@@ -67,8 +68,8 @@ export function windowsOf(workload: Workload): Window[] | undefined {
   return windows;
 }
 
-export function isUnderWay({ pending, progress }: Entry): boolean {
-  return pending.patched === true || progress.relieved === true;
+export function isUnderWay({ workload, pending, progress }: Entry): boolean {
+  return progress.relieved === true || (pending.patched === true && methodFor(workload.object, pending) !== 'evict');
 }
 
 export function isOverdue({ pending, progress }: Entry, timeout: number, now: number): boolean {
