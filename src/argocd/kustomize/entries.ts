@@ -90,7 +90,7 @@ export function isPlainName(name: string): boolean {
   return /^[\w./:@-]*$/.test(name);
 }
 
-export function matches({ name }: ImageEntry, image: string): boolean {
+export function matches({ name }: Pick<ImageEntry, 'name'>, image: string): boolean {
   if (image.length < name.length || [...name].some((letter, index) => letter !== '.' && letter !== image[index])) {
     return false;
   }
