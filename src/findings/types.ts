@@ -25,6 +25,7 @@ export const FINDING_CODES = {
   'update-held': 'A newer tag was passed over',
   'order-unknown': 'It cannot be told which of some tags is the newest',
   'write-failed': 'An update was chosen but could not be written',
+  'history-incomplete': 'A shallow checkout may hide a rollback',
   'stale-value': 'A container runs on an older value than its source holds',
   'staleness-unknown': 'There is no clear evidence of which value a container read',
   'value-split': 'The readers of one value disagree',

@@ -46,7 +46,7 @@ export function writeAll(writes: readonly FileWrite[]): void {
 }
 
 /** The writes that undo these. */
-export function reversed(writes: readonly FileWrite[]): FileWrite[] {
+function reversed(writes: readonly FileWrite[]): FileWrite[] {
   return writes.map((write) => ({ ...write, before: write.after, after: write.before }));
 }
 

@@ -1,0 +1,89 @@
+// An override file that an updater keeps current also hides what people write in the Application. Without this, a
+// mistyped tag there would be reported as "up to date".
+import type { ImageLayer } from '../../argocd/layers.js';
+import { field, itemsOf } from '../../argocd/settings.js';
+import { textOf, whereIs, type Written } from '../../argocd/written.js';
+import { locationName } from '../../findings/names.js';
+import type { Finding } from '../../findings/types.js';
+import { formatReference, tryParseReference } from '../../image/reference.js';
+import { compareVersions, parseVersion } from '../../image/version.js';
+import { listed } from '../../system/words.js';
+import { currentOf, isImageOf } from '../targets/site.js';
+import type { Claim } from '../targets/sites.js';
+import type { Survey } from '../targets/survey.js';
+import type { Access } from './access.js';
+import { about } from './job.js';
+import type { Opened } from './opened.js';
+
+export async function hiddenValues(opened: Opened, claims: readonly Claim[], access: Access): Promise<Finding[]> {
+  const ofTags = claims.flatMap((claim) =>
+    claim.site.layers.map((layer) => hiddenTag(layer, claim, opened.application.namespace, access)),
+  );
+  return [
+    ...(await Promise.all(ofTags)).flat(),
+    ...opened.surveys.flatMap((survey) => hiddenParameters(survey, claims)),
+  ];
+}
+
+/** A tag that an updater has moved on from is no fault. One that is newer, or does not exist, was meant to count. */
+async function hiddenTag(
+  layer: ImageLayer,
+  { rule, site }: Claim,
+  namespace: string,
+  access: Access,
+): Promise<Finding[]> {
+  const hider = layer.discardedBy ?? (site.winner?.holder.kind === 'override' ? site.winner : undefined);
+  if (!hider || layer.holder.kind !== 'spec' || !['image', 'tag'].includes(layer.part)) return [];
+  const [image, current] = [tryParseReference(layer.image), currentOf(rule, site).tag];
+  if (!image?.tag || image.tag === current || !isImageOf(rule, layer.image)) return [];
+
+  const [typed, running] = [parseVersion(image.tag), parseVersion(current ?? '')];
+  const order = typed && running && compareVersions(typed, running);
+  const missing = await access.lacksTag(rule, namespace, image.tag);
+  const where = { ...about({ ...rule, location: whereIs(layer) }), image: formatReference(image) };
+  // Registries delete old tags, so an older one that is missing may once have been right.
+  const severity = order !== undefined && order < 0 ? 'warning' : 'error';
+  const shadowed: Finding = {
+    code: 'override-shadowed',
+    severity,
+    message: `The Application sets the tag ${image.tag}, but ${nameOf(hider)} hides that, so ${site.text} runs.`,
+    fix: 'Remove the value from the Application, or set it in the override file.',
+    ...where,
+  };
+  if (!missing) return order !== undefined && order > 0 ? [shadowed] : [];
+  const message = `The registry has no tag ${image.tag}. It would fail to pull once the override file is gone.`;
+  return [shadowed, { code: 'image-missing', severity, message, fix: 'Correct the tag, or remove it.', ...where }];
+}
+
+function hiddenParameters({ source }: Survey, claims: readonly Claim[]): Finding[] {
+  const lists = source.settings.all('helm', 'parameters');
+  const [own, effective] = [lists[0], lists.at(-1)];
+  if (own?.holder.kind !== 'spec' || !effective || effective === own) return [];
+  const ofImages = new Set(
+    claims.flatMap(({ site }) => site.layers.map(({ holder, path }) => holder.kind === 'spec' && path.join())),
+  );
+  const text = (entry: Written, key: string): string | undefined => {
+    const written = field(entry, key);
+    return written && textOf(written);
+  };
+  const inEffect = new Map(itemsOf(effective).map((entry) => [text(entry, 'name'), text(entry, 'value')]));
+  const names = itemsOf(own)
+    .filter((entry) => !ofImages.has(field(entry, 'value')?.path.join() ?? ''))
+    .filter((entry) => inEffect.get(text(entry, 'name')) !== text(entry, 'value'))
+    .flatMap((entry) => text(entry, 'name') ?? []);
+  if (names.length === 0) return [];
+  return [
+    {
+      code: 'override-shadowed',
+      severity: 'warning',
+      message: `The parameters in ${nameOf(effective)} replace the Application's own, which hides ${listed(names, 5)}.`,
+      fix: 'Copy them to the override file, or move them to helm.valuesObject, which it does not replace.',
+      ...about({ subject: source.application.subject, location: whereIs(own) }),
+    },
+  ];
+}
+
+export function nameOf(written: Written): string {
+  const location = whereIs(written);
+  return location ? locationName(location) : "the Application's spec";
+}

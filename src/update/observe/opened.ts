@@ -1,0 +1,87 @@
+import { type Application, parseApplication } from '../../argocd/application.js';
+import { type OpenSource, openSources } from '../../argocd/open-source.js';
+import { type Repositories, withEdits } from '../../argocd/repositories.js';
+import type { Written } from '../../argocd/written.js';
+import { type Manifest, manifestsIn } from '../../manifests/manifest.js';
+import { InputError } from '../../system/errors.js';
+import type { FilePlace, Place } from '../plan/draft.js';
+import type { ApplicationRules, CurrentVersion } from '../rules/types.js';
+import { Renders } from '../targets/renders.js';
+import { currentOf, fileOf, type Writing } from '../targets/site.js';
+import { candidatesOf, type Claim } from '../targets/sites.js';
+import { Survey } from '../targets/survey.js';
+
+/** An Application as one view shows it, with what is needed to read it again under a draft. */
+export interface Opened {
+  application: Application;
+  rules: ApplicationRules;
+  writing: Writing;
+  repositories: Repositories;
+  surveys: Survey[];
+  renders: Renders;
+}
+
+const NO_RENDERS = new Renders(false);
+
+export function placeOf(written: Written, { spec }: Writing): Place | undefined {
+  if (written.holder.within) return undefined;
+  return written.holder.kind === 'spec' ? spec : fileOf(written);
+}
+
+export function placesWritten({ rule, site }: Claim): Place[] {
+  try {
+    return site.assign(rule.image).map(({ place }) => place);
+  } catch {
+    // It is reported when there is something to write.
+    return [];
+  }
+}
+
+/** The version of a site if one file had another text. */
+export async function versionWith(
+  opened: Opened,
+  claim: Claim,
+  file: FilePlace,
+  text: string,
+): Promise<CurrentVersion | undefined> {
+  const { application, writing, surveys } = opened;
+  const repositories = withEdits(opened.repositories, (tree) =>
+    tree === file.tree ? new Map([[file.path, text]]) : undefined,
+  );
+  try {
+    const isSpec =
+      writing.spec && 'tree' in writing.spec && writing.spec.tree === file.tree && writing.spec.path === file.path;
+    const earlier = isSpec ? earlierApplication(application, file, text) : application;
+    const source: OpenSource | undefined =
+      earlier && (await openSources(earlier, repositories))[surveys.indexOf(claim.survey)];
+    const found = source
+      ? await candidatesOf([new Survey(source, writing.target, NO_RENDERS)], claim.rule, writing)
+      : [];
+    const same = found.find(({ site }) => site.id === claim.site.id) ?? (found.length === 1 ? found[0] : undefined);
+    return same && currentOf(claim.rule, same.site);
+  } catch (error) {
+    // An old version of one file need not fit the present ones.
+    if (error instanceof InputError) return undefined;
+    throw error;
+  }
+}
+
+function earlierApplication(
+  application: Application,
+  { tree, path }: FilePlace,
+  text: string,
+): Application | undefined {
+  const manifests = tree
+    .withEdits(new Map([[path, text]]))
+    .documents(path)
+    .flatMap(manifestsIn);
+  const manifest = manifests.find(
+    ({ object }) => object.kind === 'Application' && object.metadata.name === application.name,
+  );
+  return manifest && withManifest(application, manifest);
+}
+
+/** The same Application with another spec. */
+export function withManifest(application: Application, manifest: Manifest): Application {
+  return { ...application, manifest, document: undefined, sources: parseApplication(manifest).sources };
+}

@@ -1,0 +1,166 @@
+// Edits that are not written yet. A draft can be printed, read as if it were written, and thrown away.
+import type { Application } from '../../argocd/application.js';
+import type { SourceTree } from '../../argocd/source-tree.js';
+import type { Location } from '../../findings/types.js';
+import { remember } from '../../system/collections.js';
+import { InputError } from '../../system/errors.js';
+import { at, type Path } from '../../system/shape.js';
+import { editYaml } from '../../yaml/edit/edit.js';
+import type { Data } from '../../yaml/edit/spelling.js';
+import { locate, type YamlDocument } from '../../yaml/nodes.js';
+import { parseYaml } from '../../yaml/parse.js';
+import { Source } from '../../yaml/source.js';
+import { LiveDocument } from './live-document.js';
+
+export interface FilePlace {
+  tree: SourceTree;
+  /** A real path in the tree. The file need not exist. */
+  path: string;
+  /** Where the document's root starts; that of the file's first document unless given. */
+  offset?: number;
+}
+
+/** One document that can be written. */
+export type Place = FilePlace | { live: Application };
+
+export interface Edit {
+  path: Path;
+  value: Data;
+  /** It only copies what is in effect already, so no rule depends on its value. */
+  carried?: boolean;
+}
+
+/** What an update wants of one document. The edits depend on what the document holds by then. */
+export interface Assignment {
+  place: Place;
+  edits: (document: unknown) => Edit[];
+}
+
+export interface DraftDocument {
+  readonly value: unknown;
+  /** Gives the other paths that share the value. */
+  set(edit: Edit): Path[];
+  /** Where the path stands in the draft as it is now. */
+  locate(path: Path): Location | undefined;
+}
+
+export class Draft {
+  readonly live = new Map<Application, LiveDocument>();
+  private readonly files = new Map<SourceTree, Map<string, DraftFile>>();
+
+  document(place: Place): DraftDocument {
+    if ('live' in place) return remember(this.live, place.live, () => new LiveDocument(place.live.manifest.object));
+    const inTree = remember(this.files, place.tree, () => new Map<string, DraftFile>());
+    return remember(inTree, place.path, () => new DraftFile(place.tree, place.path)).document(offsetOf(place));
+  }
+
+  /** The new text of each file of a tree that has changed. */
+  textsIn(tree: SourceTree): Map<string, string> {
+    const files = [...(this.files.get(tree) ?? [])].filter(([, file]) => file.changed());
+    return new Map(files.map(([path, file]) => [path, file.text()]));
+  }
+
+  /** The text that a file's edits were planned on; undefined if there was no such file. */
+  originalOf(tree: SourceTree, path: string): string | undefined {
+    return this.files.get(tree)?.get(path)?.original;
+  }
+}
+
+/** Names one document among all repositories and clusters. */
+export function placeKey(place: Place): string {
+  if ('live' in place) return `${place.live.namespace}/${place.live.name}`;
+  return `${place.tree.root}/${place.path}#${offsetOf(place)}`;
+}
+
+function offsetOf({ tree, path, offset }: FilePlace): number | undefined {
+  return offset ?? tree.documents(path)[0]?.root.start;
+}
+
+export function isSet(document: unknown, { path, value }: Edit): boolean {
+  return at(document, ...path) === value;
+}
+
+/** Each document is edited by itself, so that a file of 500 is not parsed 500 times. */
+class DraftFile {
+  readonly original: string | undefined;
+  private readonly source: Source;
+  private readonly spans = new Map<number | undefined, Span>();
+
+  constructor(tree: SourceTree, path: string) {
+    const parsed = tree.documents(path)[0]?.source;
+    this.original = parsed?.text ?? tree.read(path)?.text;
+    this.source = parsed ?? new Source(tree.nameOf(path), this.original ?? '');
+  }
+
+  document(offset: number | undefined): Span {
+    const addedBefore = (start: number): number =>
+      [...this.spans.values()].reduce((lines, span) => lines + (span.start < start ? span.addedLines : 0), 0);
+    return remember(
+      this.spans,
+      offset,
+      () => new Span(this.source, ...boundsAround(this.source.text, offset), addedBefore),
+    );
+  }
+
+  changed(): boolean {
+    return [...this.spans.values()].some((span) => span.changed);
+  }
+
+  text(): string {
+    const lastFirst = [...this.spans.values()].sort((a, b) => b.start - a.start);
+    return lastFirst.reduce(
+      (text, span) => text.slice(0, span.start) + span.text + text.slice(span.end),
+      this.source.text,
+    );
+  }
+}
+
+function boundsAround(text: string, offset: number | undefined): [start: number, end: number] {
+  let start = 0;
+  for (const { index } of offset === undefined ? [] : text.matchAll(/^(?:---|\.\.\.)(?=\s|$)/gm)) {
+    if (index > (offset ?? 0)) return [start, index];
+    start = index;
+  }
+  return [start, text.length];
+}
+
+class Span implements DraftDocument {
+  text: string;
+  changed = false;
+  addedLines = 0;
+  private documents: YamlDocument[];
+
+  constructor(
+    private readonly source: Source,
+    readonly start: number,
+    readonly end: number,
+    private readonly addedBefore: (start: number) => number,
+  ) {
+    this.text = source.text.slice(start, end);
+    this.documents = parseYaml(this.text, source.file);
+  }
+
+  get value(): unknown {
+    return this.documents[0]?.value;
+  }
+
+  set(edit: Edit): Path[] {
+    try {
+      const { text, documents, alsoChanged } = editYaml(this.text, this.source.file, edit, this.documents);
+      this.addedLines += text.split('\n').length - this.text.split('\n').length;
+      [this.text, this.documents, this.changed] = [text, documents, true];
+      return alsoChanged;
+    } catch (error) {
+      throw error instanceof InputError ? new InputError(error.reason, this.inFile(error.location?.line)) : error;
+    }
+  }
+
+  locate(path: Path): Location {
+    const line = this.documents[0] ? locate(this.documents[0], path).line : 1;
+    return this.inFile(line + this.addedBefore(this.start));
+  }
+
+  private inFile(line = 1): Location {
+    return { file: this.source.file, line: this.source.locate(this.start).line + line - 1 };
+  }
+}

@@ -1,0 +1,173 @@
+// From jobs to the updates that can be written together. It reads, and writes nothing.
+import pLimit from 'p-limit';
+import type { Finding } from '../../findings/types.js';
+import type { Trust } from '../../gate/cosign/trust.js';
+import { formatReference } from '../../image/reference.js';
+import type { CredentialSource } from '../../registry/types.js';
+import { UnavailableError } from '../../system/errors.js';
+import { chooseUpdate } from '../choose/choose.js';
+import type { Scanner } from '../choose/scanner.js';
+import type { Choice } from '../choose/types.js';
+import type { Access } from '../observe/access.js';
+import type { Gates } from '../observe/gates.js';
+import { about, findingFor, type Job, type Observation, type Slot, type Update } from '../observe/job.js';
+import type { View } from '../observe/origins.js';
+import { Rollbacks } from '../observe/rollbacks.js';
+import { replaySound } from './replay.js';
+
+export interface PlannerOptions {
+  scanner: Scanner;
+  gates: Gates;
+  access: Access;
+  trust: Trust;
+  signal?: AbortSignal;
+  progress?: (text: string) => void;
+}
+
+export interface Plan {
+  view: View;
+  slots: Slot[];
+  choices: Map<Slot, Choice>;
+  updates: Update[];
+  findings: Finding[];
+}
+
+export interface Limits {
+  /** How many places may change. */
+  maxChanges?: number;
+  /** Leaves out updates that are someone else's to write. */
+  only?: (update: Update) => boolean;
+}
+
+const JOBS_AT_A_TIME = 32;
+
+export class Planner {
+  constructor(private readonly options: PlannerOptions) {}
+
+  async plan(jobs: readonly Job[], view: View, { maxChanges, only = () => true }: Limits = {}): Promise<Plan> {
+    const observations = await this.each(jobs, 'Reading', (job) => job.observe(view));
+    const slots = observations.flatMap((observation) => observation.slots);
+    const plan: Plan = {
+      view,
+      slots,
+      choices: new Map(),
+      updates: [],
+      findings: observations.flatMap(({ findings }) => findings),
+    };
+    const rollbacks = new Rollbacks(slots, view);
+    const proposals = await this.each(observations, 'Choosing', async (observation) => {
+      const findings: Finding[] = [];
+      const chosen = await Promise.all(
+        observation.slots.map((slot) => this.propose(slot, rollbacks, plan.choices, findings)),
+      );
+      return { findings, updates: await confirmed(chosen.flat(), observation, findings) };
+    });
+    plan.findings.push(...proposals.flatMap(({ findings }) => findings), ...rollbacks.findings);
+
+    const { updates, refused, riders } = replaySound(
+      proposals.flatMap((proposal) => proposal.updates),
+      slots,
+    );
+    const wanted = updates.filter(only);
+    const admitted = new Set(wanted.filter((update) => !riders.has(update)).slice(0, maxChanges));
+    plan.updates = wanted.filter((update) => admitted.has(riders.get(update) ?? update));
+    const waiting = wanted.filter((update) => !admitted.has(riders.get(update) ?? update));
+    plan.findings.push(
+      ...refused.values(),
+      ...waiting.map(capped),
+      ...plan.updates.flatMap(({ slot }) => slot.caveats),
+    );
+    return plan;
+  }
+
+  private each<Item, Result>(
+    items: readonly Item[],
+    doing: string,
+    work: (item: Item) => Promise<Result>,
+  ): Promise<Result[]> {
+    const { signal, progress } = this.options;
+    let done = 0;
+    return pLimit(JOBS_AT_A_TIME).map(items, async (item) => {
+      if (signal?.aborted) throw new UnavailableError('the update was cancelled');
+      const result = await work(item);
+      progress?.(`${doing}: ${++done} of ${items.length}`);
+      return result;
+    });
+  }
+
+  private async propose(
+    slot: Slot,
+    rollbacks: Rollbacks,
+    choices: Plan['choices'],
+    findings: Finding[],
+  ): Promise<Update[]> {
+    try {
+      const choice = await this.choose(slot, rollbacks);
+      choices.set(slot, choice);
+      findings.push(...choice.findings);
+      if (!choice.next) return [];
+      const forbidding = slot.caveats.filter(({ severity }) => severity === 'error');
+      findings.push(...forbidding);
+      return forbidding.length > 0 ? [] : [{ slot, next: choice.next, assignments: slot.assign(choice.next) }];
+    } catch (error) {
+      findings.push(findingFor(error, slot.rule));
+      return [];
+    }
+  }
+
+  private async choose(slot: Slot, rollbacks: Rollbacks): Promise<Choice> {
+    const { scanner, gates, access, trust } = this.options;
+    const key = await access.cosignKey(slot.rule, slot.namespace);
+    const chooseWith = (credentials: CredentialSource[]): Promise<Choice> =>
+      chooseUpdate(slot.rule, slot.current, {
+        scanner,
+        credentials,
+        signature: key === undefined ? undefined : { key, trust },
+        gate: (candidate) => gates.judge(slot, candidate, credentials),
+        rolledBackFrom: () => rollbacks.of(slot),
+      });
+    const choice = await chooseWith(access.registry(slot.rule, slot.namespace));
+    if (choice.status !== 'unknown' || slot.rule.pullSecret) return choice;
+    // The registry may only have wanted the credentials that the pods pull with.
+    const pullSecrets = await gates.pullSecrets(slot).catch(() => []);
+    return pullSecrets.length > 0 ? chooseWith(pullSecrets) : choice;
+  }
+}
+
+/** Those of one job's updates that agree with each other and take effect. */
+async function confirmed(
+  proposed: Update[],
+  { slots, objection }: Observation,
+  findings: Finding[],
+): Promise<Update[]> {
+  if (!objection || proposed.length === 0) return proposed;
+  const { updates, refused } = replaySound(proposed, slots);
+  findings.push(...refused.values());
+  const toAll = await objection(updates);
+  if (!toAll) return updates;
+
+  const accepted: Update[] = [];
+  for (const group of sharingPlaces(updates)) {
+    const finding = group.length === updates.length ? toAll : await objection([...accepted, ...group]);
+    if (finding) findings.push(finding);
+    else accepted.push(...group);
+  }
+  return accepted;
+}
+
+function sharingPlaces(updates: readonly Update[]): Update[][] {
+  const { riders } = replaySound(updates, []);
+  const leaders = updates.filter((update) => !riders.has(update));
+  return leaders.map((leader) => updates.filter((update) => (riders.get(update) ?? update) === leader));
+}
+
+function capped({ slot, next }: Update): Finding {
+  return {
+    code: 'update-held',
+    severity: 'info',
+    message: `${formatReference(next)} waits, because this run has made as many changes as --max-changes allows.`,
+    fix: 'Run again, or raise --max-changes.',
+    image: formatReference(next),
+    ...about(slot.rule),
+  };
+}
