@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { JobFactory } from '../controller/job.js';
 import type { Settings } from '../rotate/controller/settings.js';
 import { parseWindows, type Window } from '../rotate/controller/window.js';
 import { InputError } from '../system/errors.js';
@@ -30,6 +31,12 @@ export function withRotationFlags(command: Command): Command {
       windows,
     );
   return withWaveFlags(withReloaderFlags(command));
+}
+
+export async function loadRotationJob(flags: RotationFlags): Promise<JobFactory> {
+  const settings = rotationSettings(flags, process.env);
+  const { RotationJob } = await import('../rotate/controller/job.js');
+  return (context) => new RotationJob(context, settings);
 }
 
 export function rotationSettings(flags: RotationFlags, env: NodeJS.ProcessEnv): Settings {

@@ -5,7 +5,7 @@ import { InputError } from '../system/errors.js';
 import { createLog, LOG_LEVELS, type LogLevel } from '../system/log.js';
 import { listed } from '../system/words.js';
 import { period, trueOrFalse } from './controller-options.js';
-import { type RotationFlags, rotationSettings, withRotationFlags } from './controller-rotation.js';
+import { loadRotationJob, type RotationFlags, withRotationFlags } from './controller-rotation.js';
 import { type ClusterFlags, commaList, withClusterFlags } from './options.js';
 
 interface Flags extends ClusterFlags, RotationFlags {
@@ -21,12 +21,14 @@ interface Flags extends ClusterFlags, RotationFlags {
   logFormat: 'json' | 'text';
 }
 
-const JOBS: Record<string, (flags: Flags) => Promise<JobFactory>> = {
-  async rotate(flags) {
-    const settings = rotationSettings(flags, process.env);
-    const { RotationJob } = await import('../rotate/controller/job.js');
-    return (context) => new RotationJob(context, settings);
-  },
+interface JobEntry {
+  addFlags: (command: Command) => void;
+  /** Checks the job's flags, and loads its code. */
+  load: (flags: Flags) => Promise<JobFactory>;
+}
+
+const JOBS: Record<string, JobEntry> = {
+  rotate: { addFlags: withRotationFlags, load: loadRotationJob },
 };
 
 export function define(command: Command): void {
@@ -36,12 +38,18 @@ export function define(command: Command): void {
     .option('--interval <duration>', 'how often to look at everything, even if no event came', period, 120_000)
     .option('--dry-run', 'only observe and report; write nothing to the cluster')
     .option('--leader-election [boolean]', 'work only while holding the Lease', trueOrFalse, true)
-    .option('--leader-election-id <name>', 'the name of the Lease', 'lockstep')
+    .option(
+      '--leader-election-id <name>',
+      "the name of the Lease, and the start of the record's",
+      objectName,
+      'lockstep',
+    )
     .option('--leader-election-namespace <name>', "the Lease's namespace (default: the controller's own)")
     .option('--lease-duration <duration>', 'how long a standby waits for a silent leader', period, 15_000)
     .option('--log-level <level>', LOG_LEVELS.join(', '), logLevel, 'info')
     .option('--log-format <format>', 'json or text', logFormat, 'json');
-  withRotationFlags(command).action(run);
+  for (const { addFlags } of Object.values(JOBS)) addFlags(command);
+  command.action(run);
 }
 
 async function run(flags: Flags): Promise<void> {
@@ -52,16 +60,23 @@ async function run(flags: Flags): Promise<void> {
   const client = await connect(flags);
   const namespace = process.env.POD_NAMESPACE || client.namespace;
   const { listen, interval, dryRun = false } = flags;
-  const lease = {
-    namespace: flags.leaderElectionNamespace || namespace,
-    name: flags.leaderElectionId || 'lockstep',
-    seconds: flags.leaseDuration / 1000,
-  };
+  const instance = flags.leaderElectionId || 'lockstep';
+  const lease = { namespace: flags.leaderElectionNamespace || namespace, seconds: flags.leaseDuration / 1000 };
   const log = createLog({ level: flags.logLevel, format: flags.logFormat });
   // A dry run must not keep the Lease from a controller that does the work.
   const elects = flags.leaderElection && !dryRun;
   try {
-    const options = { client, log, jobs, namespace, listen, interval, dryRun, lease: elects ? lease : undefined };
+    const options = {
+      client,
+      log,
+      jobs,
+      namespace,
+      instance,
+      listen,
+      interval,
+      dryRun,
+      lease: elects ? lease : undefined,
+    };
     await new Controller(options).run(stop.signal);
   } finally {
     client.close();
@@ -71,7 +86,7 @@ async function run(flags: Flags): Promise<void> {
 async function chosenJobs(flags: Flags): Promise<Record<string, JobFactory>> {
   const jobs: Record<string, JobFactory> = {};
   for (const name of flags.jobs?.length === 0 ? [''] : (flags.jobs ?? ['rotate'])) {
-    const load = Object.hasOwn(JOBS, name) ? JOBS[name] : undefined;
+    const load = Object.hasOwn(JOBS, name) ? JOBS[name]?.load : undefined;
     if (!load) {
       throw new InputError(
         `--jobs: this version has no job ${JSON.stringify(name)}; it has ${listed(Object.keys(JOBS))}`,
@@ -86,6 +101,11 @@ function address(value: string): Flags['listen'] {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(value) ?? [];
   if (!port || Number(port) > 65_535) throw new InvalidArgumentError('An address looks like :9090 or 127.0.0.1:9090.');
   return { host: bracketed ?? (plain || undefined), port: Number(port) };
+}
+
+function objectName(value: string): string {
+  if (/^(?:[a-z0-9](?:[a-z0-9.-]{0,198}[a-z0-9])?)?$/.test(value)) return value;
+  throw new InvalidArgumentError('It takes lower-case letters, digits, dots and hyphens.');
 }
 
 /** Reloader's names are taken too. */

@@ -8,7 +8,7 @@ import { InputError, messageOf } from '../system/errors.js';
 import type { Log } from '../system/log.js';
 import { pause } from '../system/pause.js';
 import { VERSION } from '../system/version.js';
-import type { Job, JobFactory } from './job.js';
+import type { JobContext, JobFactory } from './job.js';
 import { PauseSwitch } from './pause-switch.js';
 import { type Reply, serveRoutes } from './server.js';
 import { TermClient } from './term-client.js';
@@ -19,45 +19,63 @@ export interface ControllerOptions {
   jobs: Record<string, JobFactory>;
   namespace: string;
   listen: { host?: string; port: number };
+  instance: string;
   /** Without it, the controller leads at once. */
-  lease?: { namespace: string; name: string; seconds: number };
+  lease?: { namespace: string; seconds: number };
   interval: number;
   dryRun: boolean;
 }
 
+/** The part of a job that needs the Lease, or the part that does not. */
+interface Task {
+  job: string;
+  work: (client: KubeClient, signal: AbortSignal) => Promise<void>;
+  whyNotReady: () => string | undefined;
+  failure?: string;
+}
+
 const RUN_AGAIN_AFTER = 5000;
 
-/** Runs the jobs while it is the leader, and serves health and metrics all the time. */
+/** Runs the jobs, and serves health and metrics. */
 export class Controller {
   private readonly metrics = new Registry();
+  private readonly pod = process.env.POD_NAME ?? hostname();
   private readonly pauseSwitch: PauseSwitch;
-  private readonly jobs: Map<string, Job>;
-  private readonly failures = new Map<string, string>();
+  private readonly asLeader: Task[] = [];
+  private readonly always: Task[] = [];
   private readonly election?: Election;
   private leading = false;
 
   constructor(private readonly options: ControllerOptions) {
-    const { client, log, namespace, lease, interval, dryRun } = options;
+    const { client, log, namespace, instance, lease, interval, dryRun } = options;
     this.pauseSwitch = new PauseSwitch(client, namespace, log);
-    const context = { log, metrics: this.metrics, namespace, interval, dryRun, isPaused: () => this.pauseSwitch.on };
-    this.jobs = new Map(Object.entries(options.jobs).map(([name, create]) => [name, create(context)]));
-    this.election =
-      lease &&
-      new Election(client, {
-        ...lease,
-        leaseSeconds: lease.seconds,
-        identity: `${process.env.POD_NAME ?? hostname()}_${randomBytes(4).toString('hex')}`,
-        lead: (signal) => this.lead(signal),
-        onError: (error) => log.error('cannot use the Lease', { error: messageOf(error) }),
-      });
-    this.gauge('lockstep_leader', 'Whether this replica runs the jobs.', () => Number(this.leading));
-    this.gauge('lockstep_paused', 'Whether the pause switch stops all writes.', () => Number(this.pauseSwitch.on));
+    const asking = { isPaused: () => this.pauseSwitch.on, leader: () => this.leader() };
+    for (const [name, create] of Object.entries(options.jobs)) {
+      const job = create({ log, metrics: this.metrics, namespace, instance, interval, dryRun, ...asking });
+      if (job.run) this.asLeader.push({ job: name, work: job.run.bind(job), whyNotReady: () => job.whyNotReady?.() });
+      if (job.serve)
+        this.always.push({ job: name, work: job.serve.bind(job), whyNotReady: () => job.whyNotServing?.() });
+    }
+    if (this.asLeader.length > 0) {
+      this.election =
+        lease &&
+        new Election(client, {
+          namespace: lease.namespace,
+          name: instance,
+          leaseSeconds: lease.seconds,
+          identity: `${this.pod}_${randomBytes(4).toString('hex')}`,
+          lead: (signal) => this.lead(signal),
+          onError: (error) => log.error('cannot use the Lease', { error: messageOf(error) }),
+        });
+      this.gauge('lockstep_leader', 'Whether this replica runs the jobs.', () => Number(this.leading));
+      this.gauge('lockstep_paused', 'Whether the pause switch stops all writes.', () => Number(this.pauseSwitch.on));
+    }
     this.gauge('process_resident_memory_bytes', 'Resident memory size in bytes.', () => process.memoryUsage.rss());
   }
 
   /** @throws InputError for what no further try can mend */
   async run(stop: AbortSignal): Promise<void> {
-    const { log, listen, namespace, dryRun } = this.options;
+    const { client, log, listen, namespace, dryRun, jobs } = this.options;
     const alive = (): Reply => ({ body: 'ok\n' });
     const listener = await serveRoutes(listen, {
       '/healthz': alive,
@@ -65,69 +83,83 @@ export class Controller {
       '/readyz': () => this.readiness(),
       '/metrics': async () => ({ type: this.metrics.contentType, body: await this.metrics.metrics() }),
     });
-    log.info('started', { version: VERSION, listen: listener.address, namespace, jobs: [...this.jobs.keys()], dryRun });
-    const watching = new AbortController();
-    const watched = this.pauseSwitch.run(watching.signal);
+    log.info('started', { version: VERSION, listen: listener.address, namespace, jobs: Object.keys(jobs), dryRun });
+    const leadership = (signal: AbortSignal): Promise<void>[] =>
+      this.asLeader.length > 0 ? [this.pauseSwitch.run(signal), this.election?.run(signal) ?? this.lead(signal)] : [];
     try {
-      await (this.election ? this.election.run(stop) : this.lead(stop));
+      await together(stop, (signal) => [
+        ...leadership(signal),
+        ...this.always.map((task) => this.keepRunning(task, client, signal)),
+      ]);
       log.info('stopped');
     } finally {
-      watching.abort();
       listener.close();
-      await watched;
     }
   }
 
   private async lead(signal: AbortSignal): Promise<void> {
-    if (signal.aborted) return;
-    const term = new AbortController();
-    const end = (): void => term.abort();
-    signal.addEventListener('abort', end);
-    setMaxListeners(0, term.signal);
-    const client = new TermClient(this.options.client, term.signal);
+    const { client, log } = this.options;
     this.leading = true;
-    this.options.log.info('leading');
-    const runs = [...this.jobs].map(([name, job]) => this.keepRunning(name, job, client, term.signal).finally(end));
-    const results = await Promise.allSettled(runs);
-    signal.removeEventListener('abort', end);
-    this.leading = false;
-    this.options.log.info('no longer leading');
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    log.info('leading');
+    try {
+      await together(signal, (term) => {
+        const fenced = new TermClient(client, term);
+        return this.asLeader.map((task) => this.keepRunning(task, fenced, term));
+      });
+    } finally {
+      this.leading = false;
+      log.info('no longer leading');
+    }
   }
 
-  private async keepRunning(name: string, job: Job, client: KubeClient, signal: AbortSignal): Promise<void> {
+  private async keepRunning(task: Task, client: KubeClient, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       try {
-        this.failures.delete(name);
-        await job.run(client, signal);
+        task.failure = undefined;
+        await task.work(client, signal);
       } catch (error) {
         if (error instanceof InputError) throw error;
         if (signal.aborted) return;
-        this.failures.set(name, messageOf(error));
-        this.options.log.error('a job failed, and will run again', { job: name, error: messageOf(error) });
+        task.failure = messageOf(error);
+        this.options.log.error('a job failed, and will run again', { job: task.job, error: task.failure });
       }
       await pause(RUN_AGAIN_AFTER, signal);
     }
   }
 
-  private readiness(): Reply {
-    const reasons = this.leading
-      ? [...this.jobs].flatMap(([name, job]) => {
-          const reason = this.failures.get(name) ?? job.whyNotReady();
-          return reason ? [`${name}: ${reason}`] : [];
-        })
-      : this.standbyReasons();
-    if (!this.pauseSwitch.known) reasons.push('the pause switch cannot be watched');
-    if (reasons.length > 0) return { status: 503, body: `${reasons.join('\n')}\n` };
-    return { body: this.leading ? 'ok\n' : 'ok: standing by\n' };
+  private leader(): ReturnType<JobContext['leader']> {
+    const holder = this.election?.holder?.replace(/_[^_]*$/, '');
+    return { isSelf: this.leading, pod: this.leading ? this.pod : holder };
   }
 
-  private standbyReasons(): string[] {
-    if (!this.election?.reachable) return ['the Lease has not been read'];
-    return this.election.holder ? [] : ['no replica leads yet'];
+  private readiness(): Reply {
+    const standsBy = this.asLeader.length > 0 && !this.leading;
+    const reasons = [...this.always, ...(this.leading ? this.asLeader : [])].flatMap(
+      ({ job, failure, whyNotReady }) => {
+        const reason = failure ?? whyNotReady();
+        return reason ? [`${job}: ${reason}`] : [];
+      },
+    );
+    if (standsBy && !this.election?.reachable) reasons.push('the Lease cannot be read');
+    else if (standsBy && !this.election?.holder) reasons.push('no replica leads yet');
+    if (this.asLeader.length > 0 && !this.pauseSwitch.known) reasons.push('the pause switch cannot be watched');
+    if (reasons.length > 0) return { status: 503, body: `${reasons.join('\n')}\n` };
+    return { body: standsBy ? 'ok: standing by\n' : 'ok\n' };
   }
 
   private gauge(name: string, help: string, read: () => number): void {
     const gauge: Gauge = new Gauge({ name, help, registers: [this.metrics], collect: () => gauge.set(read()) });
   }
+}
+
+/** When one part ends or `stop` fires, all are told to end. It waits for that, and then throws the first failure. */
+async function together(stop: AbortSignal, start: (signal: AbortSignal) => Promise<void>[]): Promise<void> {
+  if (stop.aborted) return;
+  const ending = new AbortController();
+  const end = (): void => ending.abort();
+  setMaxListeners(0, ending.signal);
+  stop.addEventListener('abort', end);
+  const results = await Promise.allSettled(start(ending.signal).map((part) => part.finally(end)));
+  stop.removeEventListener('abort', end);
+  for (const result of results) if (result.status === 'rejected') throw result.reason;
 }

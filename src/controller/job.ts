@@ -8,21 +8,26 @@ export interface JobContext {
   metrics: Registry;
   /** Where the controller keeps its state. */
   namespace: string;
+  /** The name of the Lease, which also tells apart the state of several controllers in one namespace. */
+  instance: string;
   dryRun: boolean;
   /** Milliseconds between looks at everything, even if no event came. */
   interval: number;
   /** Asked before each write to something that is not the controller's own. */
   isPaused: () => boolean;
+  /** `pod` is undefined while no leader is known. */
+  leader: () => { isSelf: boolean; pod?: string };
 }
 
+/** In both `run` and `serve`, an InputError ends the controller; after any other failure it is called again. */
 export interface Job {
-  /**
-   * Works for one term as the leader, and ends soon after the signal. From then on `client` refuses every request.
-   * An InputError ends the controller; after any other failure the job is run again.
-   */
-  run(client: KubeClient, signal: AbortSignal): Promise<void>;
-  /** Why the running job would not notice a change now. Undefined if it would. */
-  whyNotReady(): string | undefined;
+  /** Works for one term as the leader, and ends soon after the signal. From then on `client` refuses every request. */
+  run?(client: KubeClient, signal: AbortSignal): Promise<void>;
+  /** Why `run` would not notice a change now. Undefined if it would. */
+  whyNotReady?(): string | undefined;
+  /** Works on every replica, until the process stops. */
+  serve?(client: KubeClient, signal: AbortSignal): Promise<void>;
+  whyNotServing?(): string | undefined;
 }
 
 export type JobFactory = (context: JobContext) => Job;

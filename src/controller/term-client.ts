@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { KubeClient } from '../kube/client.js';
 import type { KubeRequest } from '../kube/transport.js';
 
@@ -9,7 +8,6 @@ export class TermClient extends KubeClient {
     private readonly term: AbortSignal,
   ) {
     super(parent.transport.config);
-    setMaxListeners(0, term);
     // An exec does not pass through `json`, but cannot connect without these.
     const options = this.transport.options.bind(this.transport);
     this.transport.options = async (renew) => {

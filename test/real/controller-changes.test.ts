@@ -7,7 +7,10 @@ import { configMap, secret, secretVariable } from '../support/objects.js';
 import { until } from '../support/wait.js';
 
 const PW = secret('pw', { auth: 'one', other: 'x' });
-const fromConfig = (key, optional) => ({ name: key.toUpperCase(), valueFrom: { configMapKeyRef: { name: 'cfg', key, optional } } });
+const fromConfig = (key, optional) => ({
+  name: key.toUpperCase(),
+  valueFrom: { configMapKeyRef: { name: 'cfg', key, optional } },
+});
 const AFTER_DB = { ...ROTATE, 'lockstep/after': 'db' };
 
 /** While paused, the controller sees each change and waits, however slow the machine is. */
@@ -23,7 +26,9 @@ describe.concurrent('what restarts', () => {
     const here = await scene(context, configMap('cfg', { x: '1', y: '1' }), ...readers);
     const controller = await here.start(['--reload-on-create=true']);
     await create(here.namespace, PW, reader('new', { replicas: 1 }));
-    await until('the new source is recorded', async () => (await here.record()).histories.get(`${here.namespace}/Secret/pw`));
+    await until('the new source is recorded', async () =>
+      (await here.record()).histories.get(`${here.namespace}/Secret/pw`),
+    );
     await here.patch('cfg', { metadata: { labels: { edited: 'yes' } } }, CONFIG_MAPS);
     await here.setConfig({ x: '2' });
     await controller.untilLogged('restarted', { name: 'a' });
@@ -46,7 +51,9 @@ describe.concurrent('what restarts', () => {
     await controller.untilLogged('restarted');
     const { metadata, spec } = await here.get('app');
     const names = spec.template.spec.containers[0].env.map(({ name }) => name).sort();
-    context.expect([metadata.generation, names]).toEqual([2, ['P', 'STAKATER_CFG_CONFIGMAP', 'STAKATER_PW_SECRET', 'X']]);
+    context
+      .expect([metadata.generation, names])
+      .toEqual([2, ['P', 'STAKATER_CFG_CONFIGMAP', 'STAKATER_PW_SECRET', 'X']]);
   });
 
   test('a writer that never rests still gets a restart, and its last value gets one too', async (context) => {
@@ -54,7 +61,10 @@ describe.concurrent('what restarts', () => {
     const controller = await here.start(['--quiet-period=1s', '--max-wait=2s']);
     const began = Date.now();
     let count = 0;
-    await until('a restart comes', async () => (await here.setSecret({ auth: `v${count++}` })) && (await here.writes('app')) > 0);
+    await until(
+      'a restart comes',
+      async () => (await here.setSecret({ auth: `v${count++}` })) && (await here.writes('app')) > 0,
+    );
     await here.setSecret({ auth: 'last', other: 'marks the last' });
     await until('the last is seen', () => controller.logs('source changed').some(({ keys }) => keys.includes('other')));
     await until('it is applied', () => /"other"[^]*"restarting"[^]*"restarted"/.test(controller.running.stderr));
@@ -66,7 +76,12 @@ describe.concurrent('what restarts', () => {
     const controller = await here.start();
     const [old, resume] = [await here.pods('app'), await pause(here, controller)];
     await here.setSecret({ auth: 'two' });
-    await here.patch('app', { spec: { template: { spec: { containers: [{ name: 'app', image: 'next:2' }] } } } }, undefined, 'strategic');
+    await here.patch(
+      'app',
+      { spec: { template: { spec: { containers: [{ name: 'app', image: 'next:2' }] } } } },
+      undefined,
+      'strategic',
+    );
     await controller.untilLogged('source changed');
     await resume();
     await until('the rollout is joined', () => controller.metric('lockstep_restarts_pending{state="restarting"}'));
@@ -109,7 +124,9 @@ describe.concurrent('what restarts', () => {
     const here = await scene(context, PW, reader('in'), reader('out', { annotations: {} }));
     await here.start();
     await here.setSecret({ auth: 'two' });
-    context.expect(await here.untilEvent('ValueSplit', 'pw')).toMatch(/stays in Deployment out.*lockstep rotate secret\/pw/);
+    context
+      .expect(await here.untilEvent('ValueSplit', 'pw'))
+      .toMatch(/stays in Deployment out.*lockstep rotate secret\/pw/);
     await Promise.all([here.untilEvent('ValueSplit', 'out'), here.untilWrites('in', 1)]);
     context.expect(await here.writes('out')).toBe(0);
   });
@@ -128,12 +145,17 @@ describe.concurrent('what restarts', () => {
 
 describe.concurrent('order and limits', () => {
   test('a client waits for its server, and is held back while that has failed', async (context) => {
-    const [db, app] = [reader('db', { replicas: 1, annotations: {} }), reader('app', { annotations: { 'lockstep/after': 'db' } })];
+    const [db, app] = [
+      reader('db', { replicas: 1, annotations: {} }),
+      reader('app', { annotations: { 'lockstep/after': 'db' } }),
+    ];
     const here = await scene(context, secret('pw', { auth: 'one' }, { annotations: ROTATE }), db, app);
     const controller = await here.start(['--restart-timeout=200ms']);
     const old = await here.pods('db');
     await here.setSecret({ auth: 'two' });
-    context.expect(await here.untilEvent('RotationHalted', 'db')).toMatch(/has not finished.*holds back Deployment app/);
+    context
+      .expect(await here.untilEvent('RotationHalted', 'db'))
+      .toMatch(/has not finished.*holds back Deployment app/);
     context.expect(await here.untilEvent('RestartPending', 'app')).toContain('Deployment db must finish first');
     context.expect([await here.writes('db'), await here.writes('app')]).toEqual([1, 0]);
     await here.makeReady('db', { except: old });
@@ -143,7 +165,10 @@ describe.concurrent('order and limits', () => {
   });
 
   test('a client of an optional Secret that appears restarts once the server is up', async (context) => {
-    const here = await scene(context, reader('app', { annotations: AFTER_DB, env: [secretVariable('P', 'pw', 'auth', true)] }));
+    const here = await scene(
+      context,
+      reader('app', { annotations: AFTER_DB, env: [secretVariable('P', 'pw', 'auth', true)] }),
+    );
     await create(here.namespace, reader('db', { replicas: 1, annotations: ROTATE }));
     const controller = await here.start();
     await create(here.namespace, PW);
@@ -185,7 +210,10 @@ describe.concurrent('order and limits', () => {
     const first = await here.start(flags);
     const old = await here.pods('app');
     await here.setSecret({ auth: 'two' });
-    await until('the restart is recorded', async () => (await here.record()).pending.within(here.namespace)[0]?.[1].patched);
+    await until(
+      'the restart is recorded',
+      async () => (await here.record()).pending.within(here.namespace)[0]?.[1].patched,
+    );
     await there.setSecret({ auth: 'two' });
     await first.untilLogged('restart waits', { reason: 'capped', namespace: there.namespace });
     await first.kill();
@@ -220,7 +248,9 @@ describe.concurrent('order and limits', () => {
     await here.setSecret({ auth: 'two' });
     await here.untilWrites('app', 1);
     await here.patch('app', { spec: app.spec });
-    context.expect(await here.untilEvent('RotationHalted', 'app')).toContain('another writer has restored its pod template');
+    context
+      .expect(await here.untilEvent('RotationHalted', 'app'))
+      .toContain('another writer has restored its pod template');
     context.expect([await here.writes('app'), controller.logs('restarted')]).toEqual([2, []]);
     await here.patch('app', { metadata: { annotations: { 'lockstep/restart': 'evict' } } });
     await here.makeReady('app', { except: old });

@@ -4,7 +4,15 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { afterAll } from 'vitest';
-import { CONFIG_MAPS, DEPLOYMENTS, EVENTS, PODS, resource, SECRETS, SERVICE_ACCOUNTS } from '../../src/kube/resources.js';
+import {
+  CONFIG_MAPS,
+  DEPLOYMENTS,
+  EVENTS,
+  PODS,
+  resource,
+  SECRETS,
+  SERVICE_ACCOUNTS,
+} from '../../src/kube/resources.js';
 import { RotationRecord } from '../../src/rotate/record/record.js';
 import { ROOT, startLockstep } from './cli.js';
 import { admin, newNamespace, REGISTRY } from './cluster.js';
@@ -33,7 +41,10 @@ async function grant(account, role, rules = role.rules) {
   const { namespace, name } = account;
   const subjects = [{ kind: 'ServiceAccount', namespace, name }];
   const binding = { roleRef: { apiGroup: RBAC, kind: role.kind, name }, subjects };
-  const objects = [object(role.apiVersion, role.kind, name, { rules }), object(role.apiVersion, `${role.kind}Binding`, name, binding)];
+  const objects = [
+    object(role.apiVersion, role.kind, name, { rules }),
+    object(role.apiVersion, `${role.kind}Binding`, name, binding),
+  ];
   await create(namespace, ...objects);
   if (role.kind === 'ClusterRole') clusterWide.push(...objects.map((one) => [kindOf(one), name]));
   const [{ apiGroups, resources, verbs }] = rules.slice(-1);
@@ -53,7 +64,10 @@ async function kubeconfigFor(namespace, editRules = (rules) => rules) {
 }
 
 /** A Deployment that takes key `auth` of Secret `pw`. Its pods fit on no node, so the test says when they are ready. */
-export function reader(name, { replicas = 0, env = [secretVariable('P', 'pw', 'auth')], container, pod, spec, ...rest } = {}) {
+export function reader(
+  name,
+  { replicas = 0, env = [secretVariable('P', 'pw', 'auth')], container, pod, spec, ...rest } = {},
+) {
   return deployment(name, `${REGISTRY}/busybox:1`, {
     annotations: AUTO,
     ...rest,
@@ -75,11 +89,12 @@ export async function scene(context, ...objects) {
     setSecret: (stringData, name = 'pw') => here.patch(name, { stringData }, SECRETS),
     setConfig: (data, name = 'cfg') => here.patch(name, { data }, CONFIG_MAPS),
     pods: (app) => admin.list(PODS, { namespace, labelSelector: `app=${app}` }),
-    record: () => RotationRecord.open(admin, namespace, { readOnly: true }),
+    record: () => RotationRecord.open(admin, { namespace, instance: 'lockstep' }, { readOnly: true }),
 
     /** How often a workload's spec has been written. */
     writes: async (name, kind) => (await here.get(name, kind)).metadata.generation - 1,
-    untilWrites: (name, count, kind) => until(`${name} has had ${count} writes`, async () => (await here.writes(name, kind)) >= count),
+    untilWrites: (name, count, kind) =>
+      until(`${name} has had ${count} writes`, async () => (await here.writes(name, kind)) >= count),
 
     /** The messages of Lockstep's Events with this reason, by the name of their object. */
     async events(reason) {
@@ -95,7 +110,10 @@ export async function scene(context, ...objects) {
         const pods = await here.pods(app);
         const waiting = pods.filter(({ status }) => status.phase !== 'Running');
         for (const { metadata } of waiting) {
-          const status = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: metadata.creationTimestamp }] };
+          const status = {
+            phase: 'Running',
+            conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: metadata.creationTimestamp }],
+          };
           await admin.patch(PODS, { namespace, name: metadata.name, subresource: 'status' }, { status });
         }
         const old = pods.some((pod) => except.some(({ metadata }) => metadata.uid === pod.metadata.uid));
@@ -104,10 +122,14 @@ export async function scene(context, ...objects) {
 
     /** Later flags win. With `rules`, the manual's ClusterRole is edited first. */
     async launch(flags = [], { env, rules, all = false } = {}) {
-      const KUBECONFIG = rules ? await kubeconfigFor(namespace, rules) : await (kubeconfig ??= kubeconfigFor(namespace));
+      const KUBECONFIG = rules
+        ? await kubeconfigFor(namespace, rules)
+        : await (kubeconfig ??= kubeconfigFor(namespace));
       const usual = ['--listen=127.0.0.1:0', '--leader-election=false', '--quiet-period=100ms', '--log-level=debug'];
       const scope = all ? [] : [`--namespaces=${namespace}`];
-      const running = startLockstep(['controller', ...usual, ...scope, ...flags], { env: { KUBECONFIG, POD_NAMESPACE: namespace, ...env } });
+      const running = startLockstep(['controller', ...usual, ...scope, ...flags], {
+        env: { KUBECONFIG, POD_NAMESPACE: namespace, ...env },
+      });
       const controller = handleOf(running);
       context.onTestFailed(() => console.error(`${context.task.name}:\n${running.stderr}`));
       context.onTestFinished(() => controller.kill());
@@ -137,7 +159,9 @@ function handleOf(running) {
         .slice(0, -1)
         .filter((line) => line.startsWith('{'))
         .map((line) => JSON.parse(line))
-        .filter((entry) => entry.message === message && Object.entries(fields).every(([key, value]) => entry[key] === value)),
+        .filter(
+          (entry) => entry.message === message && Object.entries(fields).every(([key, value]) => entry[key] === value),
+        ),
     untilLogged: (message, fields, count = 1) =>
       until(`the log says ${message} ${JSON.stringify(fields)}`, () => controller.logs(message, fields)[count - 1]),
     async fetch(path) {
@@ -146,13 +170,21 @@ function handleOf(running) {
     },
     async metric(series) {
       const lines = (await controller.fetch('/metrics')).text.split('\n');
-      return Number(lines.find((line) => line.startsWith(`${series} `))?.split(' ').at(-1));
+      return Number(
+        lines
+          .find((line) => line.startsWith(`${series} `))
+          ?.split(' ')
+          .at(-1),
+      );
     },
     /** Waits until a pass has ended, and left no restart pending. */
     untilIdle: () =>
       until('nothing is pending', async () => {
         const { text } = await controller.fetch('/metrics');
-        return /^reloader_reconcile_total\{result="success"/m.test(text) && !/^lockstep_restarts_pending\S+ [1-9]/m.test(text);
+        return (
+          /^reloader_reconcile_total\{result="success"/m.test(text) &&
+          !/^lockstep_restarts_pending\S+ [1-9]/m.test(text)
+        );
       }),
     kill(signal = 'SIGKILL') {
       running.child.kill(signal);

@@ -22,7 +22,7 @@ export class RotationJob {
 
   async run(client: KubeClient, stop: AbortSignal): Promise<void> {
     const { host, settings, metrics } = this;
-    const record = await RotationRecord.open(client, host.namespace, { readOnly: host.dryRun });
+    const record = await RotationRecord.open(client, host, { readOnly: host.dryRun });
     try {
       this.term = new Term({ client, host, settings, metrics, record }, stop);
       await this.term.run();

@@ -134,5 +134,8 @@ export function fieldsOf({ kind, metadata }: EventTarget): LogFields {
 /** The names of another namespace's keys are not for this one's Events. */
 function describe(cause: Cause, home: string | undefined): string {
   if (cause.namespace !== home) return `${cause.kind} ${cause.namespace}/${cause.name}`;
-  return `${sourceName(cause)} (${listed(cause.keys.map(([key]) => key), 5)})`;
+  return `${sourceName(cause)} (${listed(
+    cause.keys.map(([key]) => key),
+    5,
+  )})`;
 }

@@ -43,6 +43,7 @@ export interface Host {
   log: Log;
   metrics: Registry;
   namespace: string;
+  instance: string;
   dryRun: boolean;
   interval: number;
   isPaused: () => boolean;

@@ -62,7 +62,8 @@ async function findShards(client: KubeClient, namespace: string | undefined): Pr
 async function readWitness(client: KubeClient, namespace: string, shards: KubeObject[]): Promise<Witness> {
   const key = await readKey(client, namespace);
   if (!key) throw new InputError(`the record in namespace ${namespace} has lost its key, Secret ${KEY_SECRET}`);
-  const histories = new Shards({ namespace, part: HISTORIES, keyId: key.id, isEntry: isHistory });
+  // The shards of every controller in the namespace go into one map, which is only read.
+  const histories = new Shards({ namespace, instance: '', part: HISTORIES, keyId: key.id, isEntry: isHistory });
   for (const shard of shards) histories.load(shard);
   return { key, histories };
 }

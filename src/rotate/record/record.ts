@@ -6,9 +6,14 @@ import { type History, isHistory } from './history.js';
 import { DigestKey, KEY_SECRET, readKey, readOrCreateKey } from './key.js';
 import { isPending, type Pending } from './pending.js';
 import { HISTORIES } from './proofs.js';
-import { RECORD_LABEL, refuseNewer, Shards } from './shards.js';
+import { refuseNewer, Shards } from './shards.js';
 
 const PENDING = 'restarts';
+
+interface Home {
+  namespace: string;
+  instance: string;
+}
 
 /** All that the controller must remember: what each source held, and which restarts it owes. */
 export class RotationRecord {
@@ -21,27 +26,28 @@ export class RotationRecord {
 
   private constructor(
     readonly key: DigestKey,
-    namespace: string,
+    { namespace, instance }: Home,
     /** Without one, nothing is written. */
     private readonly writer?: KubeClient,
   ) {
-    this.histories = new Shards({ namespace, part: HISTORIES, keyId: key.id, isEntry: isHistory });
-    this.pending = new Shards({ namespace, part: PENDING, keyId: key.id, isEntry: isPending });
+    this.histories = new Shards({ namespace, instance, part: HISTORIES, keyId: key.id, isEntry: isHistory });
+    this.pending = new Shards({ namespace, instance, part: PENDING, keyId: key.id, isEntry: isPending });
   }
 
   /** @throws NewerRecordError */
-  static async open(client: KubeClient, namespace: string, { readOnly = false } = {}): Promise<RotationRecord> {
+  static async open(client: KubeClient, home: Home, { readOnly = false } = {}): Promise<RotationRecord> {
+    const { namespace, instance } = home;
     // Not by label: a shard that has lost its label still holds its name.
     const shards = [];
     for await (const { items } of client.pages(CONFIG_MAPS, { namespace, pageSize: 16 })) {
-      const ours = items.filter(({ metadata }) => metadata.labels?.[RECORD_LABEL] || partOf(metadata.name));
+      const ours = items.filter(({ metadata }) => partOf(metadata.name, instance));
       ours.forEach(refuseNewer);
       shards.push(...ours);
     }
     const key = await (readOnly ? readKey : readOrCreateKey)(client, namespace);
-    const record = new RotationRecord(key ?? new DigestKey(), namespace, readOnly ? undefined : client);
+    const record = new RotationRecord(key ?? new DigestKey(), home, readOnly ? undefined : client);
     for (const shard of shards) {
-      const part = partOf(shard.metadata.name);
+      const part = partOf(shard.metadata.name, instance);
       if (part) (part === HISTORIES ? record.histories : record.pending).load(shard);
     }
     return record;
@@ -74,6 +80,6 @@ export class RotationRecord {
   }
 }
 
-function partOf(name: string): string | undefined {
-  return new RegExp(`^lockstep-(${HISTORIES}|${PENDING})-\\d+$`).exec(name)?.[1];
+function partOf(name: string, instance: string): string | undefined {
+  return [HISTORIES, PENDING].find((part) => name.replace(/-\d+$/, '-') === `${instance}-${part}-`);
 }

@@ -17,7 +17,8 @@ export class NewerRecordError extends InputError {}
 
 export interface ShardOptions<Entry> {
   namespace: string;
-  /** The value of the label, and the middle of each ConfigMap's name. */
+  /** Each ConfigMap is named `INSTANCE-PART-N`, and labelled with the part. */
+  instance: string;
   part: string;
   keyId: string;
   isEntry: (value: unknown) => value is Entry;
@@ -73,7 +74,7 @@ export class Shards<Entry> {
   set(id: string, entry: Entry | undefined): void {
     if (this.get(id) === entry) return;
     const index = createHash('sha256').update(id).digest().readUInt8(0) % SHARDS;
-    const shard = this.shardNamed(`lockstep-${this.options.part}-${index}`);
+    const shard = this.shardNamed(`${this.options.instance}-${this.options.part}-${index}`);
     for (const map of [this.groupOf(id), shard.entries]) {
       if (entry === undefined) map.delete(id);
       else map.set(id, entry);
