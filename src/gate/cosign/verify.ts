@@ -68,7 +68,8 @@ async function judge(format: SignatureFormat, search: Search, trust: Trust): Pro
     }
   }
 
-  if (valid.length > 0) {
+  // A policy's conditions hold for every attestation of a type, so none of those may be left unread.
+  if (valid.length > 0 && (doubts.size === 0 || typeof search.demand.predicateType !== 'string')) {
     const statements = valid.flatMap((candidate) => statementOf(candidate) ?? []);
     return { status: 'verified', format, untypedFallback: valid.every((one) => one.untypedFallback), statements };
   }

@@ -78,6 +78,16 @@ describe.each([
     expect((await verify({ predicateType: { any: true } })).status).toBe(format === 'bundle' ? 'verified' : 'unsigned');
   });
 
+  test('an unreadable neighbour does not matter to a signature, but leaves attestations unknown', async () => {
+    for (const predicateType of [undefined, 'https://slsa.dev/provenance/v1']) {
+      const { registry, sign, verify } = await setUp(format);
+      await sign(key, { predicateType, annotations: { lost: 'yes' } });
+      registry.repositories.get('app').blobs.clear();
+      await sign(key, { predicateType });
+      expect((await verify({ predicateType })).status).toBe(predicateType ? 'unknown' : 'verified');
+    }
+  });
+
   test('a missing log entry is rejected without looking for a trusted root', async () => {
     const { sign, verify } = await setUp(format);
     await sign(key);

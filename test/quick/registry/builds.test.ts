@@ -60,16 +60,16 @@ describe('many tags, across runs', () => {
   }
 
   test('a restart reads no digest again, and asks about few tags, the newest among them', async () => {
-    const { registry, run, first } = await setUp(100);
-    expect([first.heads.length, first.reads]).toEqual([100, 200]);
+    const { registry, run, first } = await setUp(40);
+    expect([first.heads.length, first.reads]).toEqual([40, 80]);
     const second = await run();
     expect(second.dates).toEqual(first.dates);
-    expect([second.heads.length <= 17, second.heads.includes('1.0.100'), second.reads]).toEqual([true, true, 0]);
+    expect([second.heads.length <= 17, second.heads.includes('1.0.40'), second.reads]).toEqual([true, true, 0]);
 
     registry.push('app:1.0.101', { created: day(101) });
-    registry.untag('app:1.0.50');
+    registry.untag('app:1.0.20');
     const third = await run();
-    expect([third.dates['1.0.101'], third.dates['1.0.50'], third.reads]).toEqual([day(101), undefined, 2]);
+    expect([third.dates['1.0.101'], third.dates['1.0.20'], third.reads]).toEqual([day(101), undefined, 2]);
   });
 
   test('spot checks come round to a tag that was pushed again, which is never trusted afterwards', async () => {

@@ -1,14 +1,15 @@
 // The real SDKs against stand-ins on loopback. A proxy joins the cloud's registry name to a local registry.
+// It runs in the lab, which no packet can leave.
 import net from 'node:net';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { parseReference } from '../../../src/image/reference.js';
-import { cloudCredentials } from '../../../src/registry/credentials/cloud.js';
-import { fakeRegistry } from '../../support/fake-registry.js';
-import { scratch } from '../../support/files.js';
-import { sendJson, serve } from '../../support/http.js';
-import { registryClient } from '../../support/registry-client.js';
-import { newAuthority, proxyTo } from '../../support/tls.js';
+import { parseReference } from '../../src/image/reference.js';
+import { cloudCredentials } from '../../src/registry/credentials/cloud.js';
+import { fakeRegistry } from '../support/fake-registry.js';
+import { scratch } from '../support/files.js';
+import { sendJson, serve } from '../support/http.js';
+import { registryClient } from '../support/registry-client.js';
+import { newAuthority, proxyTo } from '../support/tls.js';
 
 const authority = await newAuthority();
 const home = scratch({ token: 'service-account-token' });
