@@ -20,6 +20,8 @@ export interface HiddenImage {
   by: Written;
   /** True if the file says nothing of this image, and only discards the list that held it. */
   dropped: boolean;
+  /** False if a template or a patch changes what the layers give, so that `typed` may not be what would run. */
+  confirmed: boolean;
 }
 
 /** Any other setting that an override file discards. Its value may be secret, so only its name is kept. */
@@ -46,14 +48,17 @@ const REPLACED_WHOLE = [
 export function hiddenImages({ source, images }: ObservedSource): HiddenImage[] {
   const { roots } = source.settings;
   if (roots.length < 2) return [];
-  const running = new Set(images.flatMap(({ traced }) => (traced ? [keyOf(traced)] : [])));
+  const running = new Map(
+    images.flatMap(({ traced, confirmed }) => (traced ? [[keyOf(traced), confirmed] as const] : [])),
+  );
   const effective = groupBy(tracedWith(source, roots), keyOf);
   const hidden = roots.slice(1).flatMap((override, index) =>
     [...groupBy(tracedWith(source, roots.slice(0, index + 1)), keyOf)].flatMap(([key, before]) =>
       before.flatMap((typed, nth) => {
         // One manifest can be included twice, through different kustomizations.
         const now = running.has(key) ? effective.get(key)?.[nth] : undefined;
-        return now ? compare(source, typed, now, override) : [];
+        const found = now && compare(typed, now, override);
+        return found ? [{ ...found, source, confirmed: running.get(key) === true }] : [];
       }),
     ),
   );
@@ -77,17 +82,21 @@ function keyOf({ valuePaths, layers: [first] }: TracedImage): string {
   );
 }
 
-function compare(source: OpenSource, typed: TracedImage, now: TracedImage, override: Written): HiddenImage[] {
-  if (normalText(typed.text) === normalText(now.text) || isPinnedBy(typed.text, now.text)) return [];
+function compare(
+  typed: TracedImage,
+  now: TracedImage,
+  override: Written,
+): Omit<HiddenImage, 'source' | 'confirmed'> | undefined {
+  if (normalText(typed.text) === normalText(now.text) || isPinnedBy(typed.text, now.text)) return undefined;
   const layer = typed.winner;
   const discardedBy = now.layers.find((other) => isSamePlace(other, layer))?.discardedBy;
   const replacement = now.layers.findLast(({ holder, discardedBy: gone }) => holder.kind === 'override' && !gone);
   const isDefault = layer.kind === 'manifest' || layer.kind === 'chart' || layer.kind === 'app-version';
-  if (isDefault && !isVersionOf(typed, now)) return [];
+  if (isDefault && !isVersionOf(typed, now)) return undefined;
   // A new registry or repository leaves the typed version in effect.
-  if (isSamePlace(layer, now.winner)) return [];
+  if (isSamePlace(layer, now.winner)) return undefined;
   const by = replacement ?? discardedBy ?? override;
-  return [{ source, typed: typed.text, layer, effective: now.text, by, dropped: !replacement && !!discardedBy }];
+  return { typed: typed.text, layer, effective: now.text, by, dropped: !replacement && !!discardedBy };
 }
 
 function isSamePlace(one: Written, other: Written): boolean {

@@ -55,7 +55,7 @@ export async function shadowFindings(shadows: Shadows, { gate, base }: ShadowOpt
   const ofImages = await Promise.all(
     shadows.images.map(async (hidden): Promise<Finding[]> => {
       const { application } = hidden.source;
-      const existence = await existenceOf(hidden, gate);
+      const existence = hidden.confirmed ? await existenceOf(hidden, gate) : [];
       const isNew = base?.typed.get(application.instanceName)?.has(normalText(hidden.typed)) === false;
       const isBroken = existence.some(({ severity }) => severity === 'error');
       const severity = isNew || isBroken ? 'error' : severityOf(hidden, isUpdated(application));

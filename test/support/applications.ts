@@ -68,3 +68,9 @@ spec:
 `,
   };
 }
+
+export const chartAt = (tag, repository = 'host:5000/app') => chartFiles('app', { image: { repository, tag } });
+export const parameters = (values) => ({
+  helm: { parameters: Object.entries(values).map(([name, value]) => ({ name, value })) },
+});
+export const pinning = (tag) => ({ 'app/.argocd-source-shop.yaml': parameters({ 'image.tag': tag }) });
