@@ -61,3 +61,30 @@ export async function judge(policies, workload, options) {
 export async function verdict(...args) {
   return (await judge(...args)).map(({ severity }) => severity).join() || 'admitted';
 }
+
+/** Kyverno's `verifyImages` for every image, with one set of attestors. */
+export function verifyingPolicy(entries, { count, ...fields } = {}) {
+  return kyvernoPolicy({
+    verifyImages: [{ imageReferences: ['*'], attestors: [{ count, entries: [entries].flat() }], ...fields }],
+  });
+}
+
+export const keyEntry = (publicKeys, fields) => ({
+  keys: { publicKeys, rekor: { ignoreTlog: true }, ctlog: { ignoreSCT: true } },
+  ...fields,
+});
+
+/** An ImageValidatingPolicy that wants `count` of the keys, which are called k0, k1 and so on. */
+export function imageValidatingPolicy(pems, count = 1) {
+  const attestors = pems.map((data, index) => ({
+    name: `k${index}`,
+    cosign: { key: { data }, ctlog: { insecureIgnoreTlog: true } },
+  }));
+  const list = attestors.map(({ name }) => `attestors.${name}`).join(', ');
+  const validations = [
+    { expression: `images.containers.map(i, verifyImageSignatures(i, [${list}])).all(n, n >= ${count})` },
+  ];
+  return object('policies.kyverno.io/v1', 'ImageValidatingPolicy', 'signed', {
+    spec: { matchConstraints: podRules(), attestors, validations },
+  });
+}

@@ -1,0 +1,46 @@
+import { randomBytes } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { tool } from '../support/cli.js';
+import { cosignKey } from '../support/cosign.js';
+import { imagePolicy, imageValidatingPolicy, judge, keyEntry, verifyingPolicy } from '../support/gate.js';
+import { pushImage } from '../support/images.js';
+import { registryClient } from '../support/registry-client.js';
+import { newKey } from '../support/signing.js';
+
+const repository = `localhost:5000/gate-${randomBytes(4).toString('hex')}`;
+const [key, tagged, , copied, bundled] = await Promise.all([
+  cosignKey(),
+  ...['tagged', 'unsigned', 'copied', 'bundled'].map((tag) => pushImage(`${repository}:${tag}`)),
+]);
+await Promise.all([key.sign(`${repository}@${tagged}`, { format: 'sig-tag' }), key.sign(`${repository}@${bundled}`)]);
+const signatureOf = (digest) => `${repository}:${digest.replace(':', '-')}.sig`;
+await tool('crane', ['copy', signatureOf(tagged), signatureOf(copied)]);
+
+const findings = (policy, tag) => judge(policy, `${repository}:${tag}`, { registry: registryClient() });
+const refusal = (cause) => [{ code: 'policy-denied', severity: 'error', message: expect.stringContaining(cause) }];
+
+test.each([
+  [
+    'policy-controller',
+    (pem) => imagePolicy('localhost:5000/**', [{ key: { data: pem } }]),
+    refusal('format does not match'),
+  ],
+  ['verifyImages', (pem) => verifyingPolicy(keyEntry(pem)), refusal('format does not match')],
+  ['ImageValidatingPolicy', (pem) => imageValidatingPolicy([pem]), []],
+])("%s judges the real cosign's signatures", async (_, policy, forBundle) => {
+  expect(await findings(policy(key.pem), 'tagged')).toEqual([]);
+  expect(await findings(policy(key.pem), 'bundled')).toMatchObject(forBundle);
+  expect(await findings(policy(newKey().pem), 'tagged')).toMatchObject(refusal('no signature is acceptable'));
+  expect(await findings(policy(key.pem), 'unsigned')).toMatchObject(refusal('has no signature'));
+  expect(await findings(policy(key.pem), 'copied')).toMatchObject(refusal('another digest'));
+  expect(await findings(policy(key.pem), 'taged')).toMatchObject([
+    { code: 'image-missing', fix: expect.stringContaining('Did you mean tagged') },
+  ]);
+});
+
+test("SigstoreBundle takes the real cosign's bundle, and no other key's", async () => {
+  const policy = (pem) => verifyingPolicy(keyEntry(pem), { type: 'SigstoreBundle' });
+  // Whether the fallback tag names the bundle's type, and so whether there is a warning, depends on cosign's release.
+  expect((await findings(policy(key.pem), 'bundled')).filter(({ severity }) => severity !== 'warning')).toEqual([]);
+  expect(await findings(policy(newKey().pem), 'bundled')).toMatchObject(refusal('no signature is acceptable'));
+});
