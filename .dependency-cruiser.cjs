@@ -4,7 +4,7 @@ const layers = {
   values: ['image', 'yaml', 'findings', 'pem', 'patterns'],
   clients: ['net', 'registry', 'git', 'forge', 'kube', 'render'],
   knowledge: ['manifests', 'gate', 'argocd', 'workloads'],
-  jobs: ['check', 'update', 'rotate', 'watch'],
+  jobs: ['check', 'update', 'rotate', 'watch', 'admission'],
   entry: ['cli', 'controller'],
 };
 const folders = (names) => `^src/(${names.join('|')})/`;
