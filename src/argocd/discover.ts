@@ -22,7 +22,7 @@ import { SourceTree } from './source-tree.js';
 export interface Discovery {
   applications: Application[];
   projects: Projects;
-  /** Every object that was read on the way. In a folder, that includes its ImageUpdaters. */
+  /** Argo's objects that were read on the way. In a folder, that includes its ImageUpdaters. */
   manifests: Manifest[];
   /** What could not be read or expanded. The rest is there all the same. */
   findings: Finding[];

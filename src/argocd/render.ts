@@ -11,7 +11,7 @@ import type { Repositories } from './repositories.js';
 export interface RenderOptions {
   /** The destination's, for charts that ask. An Application's own setting comes first. */
   kubeVersion?: string;
-  apiVersions?: readonly string[];
+
   /** From Argo CD's `kustomize.buildOptions`. */
   kustomize?: Pick<KustomizeOptions, 'enableHelm' | 'unrestricted'>;
   /** Fetch no remote base. */

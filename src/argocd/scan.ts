@@ -5,6 +5,7 @@ import { type Manifest, manifestsIn } from '../manifests/manifest.js';
 import { InputError } from '../system/errors.js';
 import { at, listAt, stringAt } from '../system/shape.js';
 import { locate, type YamlDocument } from '../yaml/nodes.js';
+import { parseYaml } from '../yaml/parse.js';
 import { invalidConfig } from './errors.js';
 import { kustomizationOf } from './open-source.js';
 import type { SourceTree } from './source-tree.js';
@@ -15,9 +16,11 @@ export interface ScannedManifest extends Manifest {
 }
 
 const OUR_KIND = /^[ \t{-]*["']?kind["']?\s*:\s*["']?(?:Application|ApplicationSet|AppProject|ImageUpdater)\b/m;
+// Not just any mention: Argo's CRDs are megabytes of YAML that name the group and the kinds.
+const WORTH_PARSING = /argoproj\.io\/(?:v1alpha1|image-list)|^["']?kind["']?\s*:\s*["']?App(?:lication|Project)/m;
 const IS_OURS = /^App(?:lication|licationSet|Project)$/;
 
-/** The objects of each file that mentions Argo CD. Other files are not parsed, so their faults do no harm. */
+/** The objects of Argo's API groups. Files that cannot hold one are not parsed, so their faults do no harm. */
 export function scanFolder(tree: SourceTree): { manifests: ScannedManifest[]; findings: Finding[] } {
   const manifests: ScannedManifest[] = [];
   const findings: Finding[] = [];
@@ -26,14 +29,14 @@ export function scanFolder(tree: SourceTree): { manifests: ScannedManifest[]; fi
     let text: string | undefined;
     try {
       text = tree.read(path)?.text ?? '';
-      if (!/argoproj\.io/.test(text) && !OUR_KIND.test(text)) continue;
+      if (!WORTH_PARSING.test(text)) continue;
       if (isTemplate(tree, path) || isPatch(tree, path)) {
         if (looksLikeOurs(text)) findings.push(passedOver(tree.nameOf(path)));
         continue;
       }
-      for (const document of tree.documents(path)) {
+      for (const document of parseYaml(text, tree.nameOf(path))) {
         findings.push(...faultsOf(document));
-        const found = manifestsIn(document);
+        const found = manifestsIn(document).filter(({ object }) => groupOf(object).endsWith('argoproj.io'));
         const isWhole = found.length === 1 && found[0]?.object.spec === at(document.value, 'spec');
         manifests.push(...found.map((manifest) => (isWhole ? { ...manifest, document } : manifest)));
       }

@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import http from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Destinations } from '../../src/argocd/destination.js';
 import { NAMESPACES } from '../../src/kube/resources.js';
+import { helmPull } from '../../src/render/helm-pull.js';
 import { application, chartAt, parameters, pinning, parsed, REPO } from '../support/applications.js';
 import { lockstep, lockstepJson, tool } from '../support/cli.js';
 import { admin, apply, defineResource, newNamespace, REGISTRY } from '../support/cluster.js';
@@ -19,6 +21,14 @@ function checkoutOf(files) {
   const cwd = newCheckout(files);
   git(cwd, 'remote', 'add', 'origin', 'git@git.example:team/config.git');
   return cwd;
+}
+
+async function pushChart() {
+  const repoURL = `${REGISTRY}/${unique('charts')}`;
+  const cwd = scratch(chartAt('1.0.0'));
+  await tool('helm', ['package', 'app'], { cwd });
+  await tool('helm', ['push', 'shop-0.1.0.tgz', `oci://${repoURL}`, '--plain-http'], { cwd });
+  return repoURL;
 }
 
 describe.concurrent('explain', () => {
@@ -88,11 +98,27 @@ describe.concurrent('explain', () => {
     });
   });
 
+  test('signs in to an OCI registry for a chart', async () => {
+    const path = (await pushChart()).slice(REGISTRY.length);
+    const { host } = await serve((request, response) => {
+      if (request.headers.authorization !== `Basic ${btoa('argo:secret')}`) {
+        return response.writeHead(401, { 'www-authenticate': 'Basic realm="charts"' }).end();
+      }
+      const { method, headers } = request;
+      http
+        .request(`http://${REGISTRY}${request.url}`, { method, headers }, (reply) =>
+          reply.pipe(response.writeHead(reply.statusCode, reply.headers)),
+        )
+        .end();
+    });
+    const pull = (password) =>
+      helmPull({ repository: host + path, chart: 'shop', version: '0.1.0' }, scratch(), { username: 'argo', password });
+    expect(readFileSync(join(await pull('secret'), 'values.yaml'), 'utf8')).toContain('tag: 1.0.0');
+    await expect(pull('wrong')).rejects.toMatchObject({ name: 'UnavailableError' });
+  });
+
   test('pulls a chart from an OCI registry, as a source and as a dependency', async () => {
-    const repoURL = `${REGISTRY}/${unique('charts')}`;
-    const work = scratch(chartAt('1.0.0'));
-    await tool('helm', ['package', 'app'], { cwd: work });
-    await tool('helm', ['push', 'shop-0.1.0.tgz', `oci://${repoURL}`, '--plain-http'], { cwd: work });
+    const repoURL = await pushChart();
     const sources = [
       { repoURL, chart: 'shop', targetRevision: '0.1.*', helm: { valueFiles: ['$values/prod.yaml'] } },
       { repoURL: REPO, ref: 'values' },

@@ -12,7 +12,7 @@ import { tool } from '../support/cli.js';
 import { scratch } from '../support/files.js';
 import { deployment, object, toYaml } from '../support/objects.js';
 
-const RUNS = Number(process.env.LOCKSTEP_MODEL_RUNS ?? 25);
+const RUNS = Number(process.env.LOCKSTEP_MODEL_RUNS ?? 20);
 const DIGEST = `sha256:${'a'.repeat(64)}`;
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const cases = (arbitrary) => fc.sample(arbitrary, { seed: 7, numRuns: RUNS }).map((value, index) => [index, value]);

@@ -44,7 +44,7 @@ export function valuesFilesOf(open: OpenSource, list: Written | undefined): Tree
 }
 
 /** The file of an entry of `valueFiles`, or of a file parameter's `path`. */
-export function fileNamedBy(open: OpenSource, entry: Written): TreeFile {
+function fileNamedBy(open: OpenSource, entry: Written): TreeFile {
   const text = stringOf(entry);
   const [first = ''] = text.split('/');
   const lent = open.refs.get(first);

@@ -13,13 +13,13 @@ export function renderHelm(source: OpenSource, chart: Chart, options: RenderOpti
   return Stage.use((stage) => {
     const folder = stage.place('chart', chart.tree.nameOf(chart.folder));
     stageChart(stage, chart, folder);
-    const apiVersions = settings.items('helm', 'apiVersions').map(stringOf);
+
     return helmTemplate(folder, {
       ...stageValues(stage, source),
       releaseName: settings.text('helm', 'releaseName') || application.name,
       namespace: settings.text('helm', 'namespace') || application.destination.namespace,
       kubeVersion: settings.text('helm', 'kubeVersion') || options.kubeVersion,
-      apiVersions: apiVersions.length > 0 ? apiVersions : options.apiVersions,
+      apiVersions: settings.items('helm', 'apiVersions').map(stringOf),
       skipCrds: settings.flag('helm', 'skipCrds'),
       skipTests: settings.flag('helm', 'skipTests'),
       skipSchemaValidation: settings.flag('helm', 'skipSchemaValidation'),
