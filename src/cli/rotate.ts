@@ -23,6 +23,7 @@ interface Flags extends ClusterFlags, OutputFlags {
   dryRun?: boolean;
   fromStdin?: string;
   includeUnknown?: boolean;
+  skipBundleCheck?: boolean;
   timeout?: number;
   parallel: number;
 }
@@ -36,6 +37,7 @@ export function define(command: Command): void {
     .option('--dry-run', 'print the plan, and change nothing')
     .option('--from-stdin <key>', 'set this key from standard input, once the servers with an overlap accept it')
     .option('--include-unknown', 'restart readers too when it is not known which value they run on')
+    .option('--skip-bundle-check', 'go on even if a changed PEM value is empty, unparsable or expired')
     .option('--timeout <duration>', 'how long a workload may take to come back (default: 10m)', duration)
     .option('--parallel <count>', 'workloads of one step that restart at a time', wholeNumber, 10)
     .option('--controller-namespace <name>', "where the controller's record is, if it may not be searched for");
@@ -43,7 +45,15 @@ export function define(command: Command): void {
 }
 
 async function run(argument: string, flags: Flags): Promise<void> {
-  const { fromStdin: key, dryRun, includeUnknown, controllerNamespace, timeout = 600_000, parallel } = flags;
+  const {
+    fromStdin: key,
+    dryRun,
+    includeUnknown,
+    skipBundleCheck,
+    controllerNamespace,
+    timeout = 600_000,
+    parallel,
+  } = flags;
   const source = parseSource(argument);
   if (parallel < 1) throw new InputError('--parallel must be at least 1');
   const newValue = key === undefined ? undefined : { key, value: await readValue() };
@@ -63,6 +73,7 @@ async function run(argument: string, flags: Flags): Promise<void> {
       controllerNamespace,
       dryRun,
       includeUnknown,
+      skipBundleCheck,
       newValue,
       limits,
       announce,

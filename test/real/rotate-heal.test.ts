@@ -2,6 +2,7 @@ import { afterAll, expect, test } from 'vitest';
 import { DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, STATEFUL_SETS } from '../../src/kube/resources.js';
 import { lockstep } from '../support/cli.js';
 import { admin, apply, defineResource, kubeconfigWithRights, kubectl, newNamespace } from '../support/cluster.js';
+import { scene } from '../support/controller.js';
 import { scratch, writeFiles } from '../support/files.js';
 import { object, secret, secretVariable } from '../support/objects.js';
 import {
@@ -290,3 +291,47 @@ test.concurrent('a StatefulSet that a value broke is rolled again once the value
   expect(await rotated(namespace)).toEqual(['store']);
   expect(await stale(namespace)).toMatchObject({ status: 0, findings: [] });
 });
+
+test.concurrent(
+  "beside a controller nothing restarts twice, and the controller's record proves the verdicts",
+  async (context) => {
+    const {
+      namespace,
+      start: startController,
+      setSecret,
+    } = await scene(
+      context,
+      secret('cache-auth', { auth: 'first-password', note: 'a' }, { annotations: { 'lockstep/rotate': 'true' } }),
+    );
+    await untilClearlyAfter();
+    await apply([idle('server'), idle('client', { annotations: { 'lockstep/after': 'server' } })], namespace);
+    for (const name of ['server', 'client']) await untilReady(namespace, name);
+    const controller = await startController(['--quiet-period=6s']);
+    await controller.untilIdle();
+    await untilPodsAreOld(namespace);
+
+    await setPassword(namespace, 'second-password');
+    const record = ['--controller-namespace', namespace];
+    await until('the controller has seen it', async () =>
+      (await stale(namespace, record)).readings.some(({ basis }) => basis === 'proven'),
+    );
+    await untilClearlyAfter();
+    const result = await rotate(namespace, record);
+    expect(subjectsWith('rotation-halted', result), result.stderr).toEqual([]);
+    await untilPodsAreOld(namespace);
+    // The same writer owns both keys, so by the timestamps the password has changed again.
+    await setSecret({ note: 'b' }, 'cache-auth');
+    const { readings } = await until('the record has caught up', async () => {
+      const found = await stale(namespace, record);
+      return found.readings.every(({ basis, verdict }) => verdict !== 'stale' || basis === 'proven') && found;
+    });
+    await controller.untilIdle();
+    expect(await restarts(namespace)).toEqual({ client: 1, server: 1 });
+    expect(readings).toMatchObject([
+      { verdict: 'fresh', basis: 'proven' },
+      { verdict: 'fresh', basis: 'proven' },
+    ]);
+    const estimated = await stale(namespace, ['--controller-namespace', 'default']);
+    expect(subjectsWith('stale-value', estimated)).toEqual(['client', 'server']);
+  },
+);

@@ -2,7 +2,7 @@ import type { Finding } from '../../findings/types.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { InputError } from '../../system/errors.js';
 import { type Need, needsGraph } from '../../workloads/graph.js';
-import { readsKey } from '../../workloads/reads.js';
+import { type Read, readsKey } from '../../workloads/reads.js';
 import { type Workload, workloadName } from '../../workloads/workload.js';
 import { type RestartMethod, restartMethod } from '../advance.js';
 import { planSteps } from '../order.js';
@@ -10,9 +10,10 @@ import { type Change, overlapsFor } from '../overlap/ensure.js';
 import { isStopping } from '../pods.js';
 import { rolloutState } from '../rollout.js';
 import { STAMP, stampOf } from '../stale/judge.js';
+import type { SourceAddress } from '../stale/sources.js';
 import { isOf, isReplaceable, isStandIn, type Observation } from './observe.js';
 import { type Choices, type Reader, readersIn } from './readers.js';
-import { cycleFinding, invalidConfig, refusals } from './refusals.js';
+import { cycleFinding, invalidBundles, invalidConfig, refusals } from './refusals.js';
 
 export interface Member extends Reader {
   /** `wait`: it is fresh, but must be ready before the next step. `leave`: Lockstep cannot or may not restart it. */
@@ -42,11 +43,8 @@ export interface Plan {
 export function planRotation(observation: Observation, source: KubeObject, choices: Choices): Plan {
   const graph = needsGraph([...observation.objects, ...observation.sources.found.values()]);
   const readers = readersIn(graph.workloads, observation, choices);
-  const doubtful = readers.flatMap(({ readings }) => readings).filter(({ verdict }) => verdict !== 'fresh');
-  const keys = [...new Set(doubtful.flatMap(({ key }) => key ?? []))];
-  const change = { source, keys: choices.written ? [choices.written.key] : keys, previous: choices.written?.previous };
+  const change = changeOf(source, readers, choices);
   const findings: Finding[] = [];
-
   const members = new Map<Workload, Member>();
   for (const reader of readers) {
     const action = actionFor(reader, choices);
@@ -54,32 +52,34 @@ export function planRotation(observation: Observation, source: KubeObject, choic
     const overlaps = action.action !== 'wait' && overlapsOrReport(reader.workload, change, findings);
     members.set(reader.workload, { ...reader, ...action, overlaps, needs: [] });
   }
-  const needed = new Set(graph.needs.filter(({ client }) => members.has(client)).map(({ server }) => server));
-  for (const reader of readers.filter(({ workload }) => !members.has(workload))) {
-    const { workload } = reader;
-    const serves =
-      needed.has(workload) &&
-      workload.reads.some((read) => isOf(read, observation.target) && keys.some((key) => readsKey(read, key)));
-    if (serves || isUnfinished(reader, source, members.size > 0))
-      members.set(workload, { ...reader, action: 'wait', overlaps: false, needs: [] });
+  for (const reader of awaited(readers, members, graph.needs, change, observation.target)) {
+    members.set(reader.workload, { ...reader, action: 'wait', overlaps: false, needs: [] });
   }
   for (const need of graph.needs) if (members.has(need.server)) members.get(need.client)?.needs.push(need);
 
   const ordered = planSteps(graph, [...members.keys()], (workload) => members.get(workload)?.overlaps === true);
+  const steps = ordered.map(({ workloads }) => workloads.flatMap((workload) => members.get(workload) ?? []));
+  const spreads = choices.written !== undefined || steps.flat().some(({ action }) => action === 'restart');
   findings.push(
     ...graph.problems
       .filter(({ workload }) => members.has(workload))
       .map(({ workload, message }) => invalidConfig(workload, message)),
     ...ordered.flatMap(({ cycles }) => cycles.map(cycleFinding)),
-    ...refusals([...members.values()], change, observation),
+    ...refusals(steps.flat(), change, observation),
+    ...(spreads && !choices.skipBundleCheck ? invalidBundles(change) : []),
   );
-  const steps = ordered.map(({ workloads }) => workloads.flatMap((workload) => members.get(workload) ?? []));
   return {
     change,
     readers,
     steps: steps.map((own, index) => ({ members: own, blocked: obstacle(own, steps.slice(0, index).flat()) })),
     findings,
   };
+}
+
+function changeOf(source: KubeObject, readers: readonly Reader[], { written }: Choices): Change {
+  if (written) return { source, keys: [written.key], previous: written.previous };
+  const doubtful = readers.flatMap(({ readings }) => readings).filter(({ verdict }) => verdict !== 'fresh');
+  return { source, keys: [...new Set(doubtful.flatMap(({ key }) => key ?? []))] };
 }
 
 function actionFor(
@@ -102,12 +102,25 @@ function actionFor(
     : { action: 'leave', reason: 'nothing would replace its pod, or it has work to finish' };
 }
 
-/** An earlier run restarted it for this change, and may have ended before it was ready. */
-function isUnfinished({ workload, pods }: Reader, source: KubeObject, othersFollow: boolean): boolean {
-  if (workload.template.annotations[STAMP] !== stampOf(source) || isStandIn(workload.object)) return false;
-  const { state } = rolloutState(workload.object, pods, () => false);
-  // A client that is not ready may be waiting for a server that is still to be restarted.
-  return state !== 'done' && !othersFollow;
+/** Fresh readers that must be ready: the members' servers or, with no members, the last step of a run that was killed. */
+function awaited(
+  readers: readonly Reader[],
+  members: ReadonlyMap<Workload, Member>,
+  needs: readonly Need[],
+  { source, keys }: Change,
+  target: SourceAddress,
+): Reader[] {
+  if (members.size === 0) {
+    return readers.filter(
+      ({ workload: { object, template }, pods }) =>
+        template.annotations[STAMP] === stampOf(source) && rolloutState(object, pods, () => false).state !== 'done',
+    );
+  }
+  const needed = new Set(needs.filter(({ client }) => members.has(client)).map(({ server }) => server));
+  const readsChange = (read: Read): boolean => isOf(read, target) && keys.some((key) => readsKey(read, key));
+  return readers.filter(
+    ({ workload }) => needed.has(workload) && !members.has(workload) && workload.reads.some(readsChange),
+  );
 }
 
 function overlapsOrReport(workload: Workload, change: Change, findings: Finding[]): boolean {

@@ -7,6 +7,7 @@ import { isOf, type Observation, ownerId } from './observe.js';
 export interface Choices {
   /** Restart readers whose verdict is unknown too. */
   includeUnknown?: boolean;
+  skipBundleCheck?: boolean;
   /** `--from-stdin`: only this key counts, and these readings (`readingId`) were made before it was written. */
   written?: { key: string; before: ReadonlySet<string>; previous: KubeObject };
 }

@@ -16,7 +16,7 @@ import { type Plan, planRotation } from './plan.js';
 import { type Choices, judgePod, readingId } from './readers.js';
 import { halted, missingSources, UNBLOCK } from './refusals.js';
 import { missingRights } from './rights.js';
-import { type Limits, Runner } from './runner.js';
+import { type Context, type Limits, Runner } from './runner.js';
 import { type NewValue, withValue, writeKey } from './write.js';
 
 export interface Rotation {
@@ -24,6 +24,7 @@ export interface Rotation {
   controllerNamespace?: string;
   dryRun?: boolean;
   includeUnknown?: boolean;
+  skipBundleCheck?: boolean;
   /** Written once the servers with an overlap accept it. */
   newValue?: NewValue;
   limits: Limits;
@@ -38,60 +39,80 @@ export interface Outcome {
   findings: Finding[];
 }
 
+interface Prepared extends Context {
+  plan: Plan;
+}
+
 export async function rotate(client: KubeClient, rotation: Rotation): Promise<Outcome> {
   const { target, newValue, limits, say } = rotation;
-  const look = (): Promise<Observation> => observe(client, target, rotation.controllerNamespace);
-  let observation = await look();
+  const observation = await observe(client, target, rotation.controllerNamespace);
   const source = sourceIn(observation);
   if (!source) return { restarted: [], findings: withoutSource(observation) };
 
-  const wanted = newValue ? withValue(source, newValue) : source;
   const writing = newValue && !valueOf(source, newValue.key)?.equals(newValue.value) ? newValue.key : undefined;
   // Whoever gives the value knows that it is new, so a near tie is no reason to leave a pod.
-  const choices: Choices = { includeUnknown: rotation.includeUnknown === true || newValue !== undefined };
-  if (newValue) {
-    const before = new Set(writing ? readingsIn(observation, {}).map(readingId) : []);
-    choices.written = { key: newValue.key, before, previous: source };
-  }
-  let plan = planRotation(observation, wanted, choices);
+  const includeUnknown = rotation.includeUnknown === true || newValue !== undefined;
+  const before = new Set(writing ? readingsIn(observation, {}).map(readingId) : []);
+  const written = newValue && { key: newValue.key, before, previous: source };
+  const choices = { includeUnknown, skipBundleCheck: rotation.skipBundleCheck, written };
+  const plan = planRotation(observation, newValue ? withValue(source, newValue) : source, choices);
   rotation.announce(plan);
-  if (rotation.dryRun)
-    return { plan, restarted: [], findings: [...plan.findings, ...foreseen(plan), ...unknowns(plan)] };
-  const refused = [
-    ...plan.findings,
-    ...(writing ? foreseen(plan) : []),
-    ...(await missingRights(
-      client,
-      plan.steps.flatMap(({ members }) => members),
-    )),
-  ];
-  if (refused.some(isError)) return { plan, restarted: [], findings: refused };
+  if (rotation.dryRun) return stopped(plan, [...plan.findings, ...foreseen(plan), ...unknowns(plan)]);
 
-  if (writing) {
-    await writeKey(client, wanted, writing, { dryRun: true });
-    const failure = await new Runner(client, plan, { observation, choices, limits, say }).overlap();
-    if (failure)
-      return {
-        plan,
-        restarted: [],
-        findings: [{ ...failure, message: `${failure.message} The value was not written.` }],
-      };
-    await writeKey(client, wanted, writing);
-    say(`wrote key ${writing} of ${objectName(target)}`);
-    // Pods may be starting just now, on either value. In a moment their times will show it.
-    await pause(CLEAR);
-    observation = await look();
-    const written = sourceIn(observation);
-    if (!written) return { plan, restarted: [], findings: withoutSource(observation) };
-    plan = planRotation(observation, written, choices);
-    if (plan.findings.some(isError)) return { plan, restarted: [], findings: plan.findings };
+  const rights = await missingRights(
+    client,
+    plan.steps.flatMap(({ members }) => members),
+  );
+  const refused = [...plan.findings, ...(writing ? foreseen(plan) : []), ...rights];
+  if (refused.some(isError)) return stopped(plan, refused);
+  const prepared = { plan, observation, choices, limits, say };
+  return writing ? writeAndRestart(client, rotation, prepared, writing) : restart(client, rotation, prepared);
+}
+
+async function writeAndRestart(
+  client: KubeClient,
+  rotation: Rotation,
+  prepared: Prepared,
+  key: string,
+): Promise<Outcome> {
+  const { source } = prepared.plan.change;
+  // No server should come to accept a value that cannot be written.
+  await writeKey(client, source, key, { dryRun: true });
+  const failure = await new Runner(client, prepared.plan, prepared).overlap();
+  if (failure)
+    return stopped(prepared.plan, [{ ...failure, message: `${failure.message} The value was not written.` }]);
+  await writeKey(client, source, key);
+  rotation.say(`wrote key ${key} of ${objectName(rotation.target)}`);
+
+  // Pods may be starting just now, on either value. In a moment their times will show it.
+  await pause(CLEAR);
+  const observation = await observe(client, rotation.target, rotation.controllerNamespace);
+  const stored = sourceIn(observation);
+  if (!stored || valueOf(stored, key)?.toString('hex') !== valueOf(source, key)?.toString('hex')) {
+    const message = `Someone else has changed key ${key} since it was written. Nothing was restarted.`;
+    return stopped(prepared.plan, [
+      halted(subjectOf(source), message, 'If a tool keeps this object in sync, set the value there.'),
+    ]);
   }
-  const runner = new Runner(client, plan, { observation, choices, limits, say });
-  const stopped = await runner.run();
+  const plan = planRotation(observation, stored, prepared.choices);
+  return plan.findings.some(isError)
+    ? stopped(plan, plan.findings)
+    : restart(client, rotation, { ...prepared, observation, plan });
+}
+
+async function restart(client: KubeClient, rotation: Rotation, prepared: Prepared): Promise<Outcome> {
+  const { plan, observation, choices } = prepared;
+  const runner = new Runner(client, plan, prepared);
+  const failures = await runner.run();
   const restarted = runner.restarted.map(({ workload }) => subjectOf(workload.object));
-  if (stopped.length > 0) return { plan, restarted, findings: [...plan.findings, ...stopped] };
-  const last = plan.steps.length > 0 ? await look() : observation;
+  if (failures.length > 0) return { plan, restarted, findings: [...plan.findings, ...failures] };
+  const last =
+    plan.steps.length > 0 ? await observe(client, rotation.target, rotation.controllerNamespace) : observation;
   return { plan, restarted, findings: [...plan.findings, ...remaining(last, observation, choices)] };
+}
+
+function stopped(plan: Plan, findings: Finding[]): Outcome {
+  return { plan, restarted: [], findings };
 }
 
 function isError({ severity }: Finding): boolean {

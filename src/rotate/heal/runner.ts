@@ -32,6 +32,14 @@ export interface Limits {
   parallel: number;
 }
 
+export interface Context {
+  observation: Observation;
+  choices: Choices;
+  limits: Limits;
+  /** Progress. */
+  say: (line: string) => void;
+}
+
 const STEADY = 5000;
 const OVERLAP_ATTEMPTS = 3;
 
@@ -45,12 +53,7 @@ export class Runner {
   constructor(
     private readonly client: KubeClient,
     private readonly plan: Plan,
-    private readonly context: {
-      observation: Observation;
-      choices: Choices;
-      limits: Limits;
-      say: (line: string) => void;
-    },
+    private readonly context: Context,
   ) {
     this.members = plan.steps.flatMap(({ members }) => members);
   }

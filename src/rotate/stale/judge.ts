@@ -123,11 +123,13 @@ function judgeKey(source: KubeObject, key: string, reader: Reader, proofs: Evide
 function byTime(source: KubeObject, key: string, readAt: number, proofs: Evidence['proofs']): Judgement {
   const tie = 'the container started within 2s of the change';
   const proof = proofs.judge(source, key, readAt);
-  if (proof?.verdict === 'unknown') return unknown(tie, proof.changedAt);
-  if (proof)
+  if (proof && proof.verdict !== 'unknown')
     return { verdict: proof.verdict, basis: proof.proven ? 'proven' : 'estimated', changedAt: proof.changedAt };
 
   const { at: changedAt, complete } = estimateChange(source, key);
+  // This settles a near tie in the record too, since the controller sees a change a moment late.
+  if (complete && changedAt < readAt - NEAR_TIE) return { verdict: 'fresh', basis: 'estimated', changedAt };
+  if (proof) return unknown(tie, proof.changedAt);
   if (changedAt > readAt + NEAR_TIE) {
     const before = proofs.judge(source, key, changedAt - NEAR_TIE - 1);
     if (before?.verdict !== 'fresh' || !before.proven) return { verdict: 'stale', basis: 'estimated', changedAt };
@@ -135,8 +137,7 @@ function byTime(source: KubeObject, key: string, readAt: number, proofs: Evidenc
       "the container is older than the controller's record, and a later edit has hidden when the key changed",
     );
   }
-  if (!complete) return unknown('managedFields do not say when the key changed');
-  return changedAt < readAt - NEAR_TIE ? { verdict: 'fresh', basis: 'estimated', changedAt } : unknown(tie, changedAt);
+  return complete ? unknown(tie, changedAt) : unknown('managedFields do not say when the key changed');
 }
 
 function unknown(doubt: string, changedAt?: number): Judgement {

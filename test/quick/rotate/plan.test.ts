@@ -4,6 +4,7 @@ import { planRotation } from '../../../src/rotate/heal/plan.js';
 import { valueIn, withValue } from '../../../src/rotate/heal/write.js';
 import { overlapKeys } from '../../../src/rotate/overlap/settings.js';
 import { workloadsIn } from '../../../src/workloads/workload.js';
+import { selfSigned } from '../../support/certificates.js';
 import { configMap, secretVariable } from '../../support/objects.js';
 import { evidence, liveSecret, owner, podOf, reader } from '../../support/running.js';
 
@@ -68,6 +69,17 @@ test('reports a cycle, and restarts it as one step', () => {
   const made = plan([after('a', 'b'), after('b', 'a')]);
   expect(steps(made)).toEqual(['restart a,restart b']);
   expect(made.findings).toMatchObject([{ code: 'order-cycle', severity: 'warning' }]);
+});
+
+test('a changed bundle that is cut off holds the rotation back, and an unchanged one does not', () => {
+  const { cert } = selfSigned('shop.example');
+  const proxy = reader('proxy', { container: { env: [], envFrom: [{ secretRef: { name: 'pw' } }] } });
+  const codes = (bundle, changedAt, choices) => {
+    const source = liveSecret([owner(100), owner(changedAt, ['ca.crt'])], { auth: 'new-value', 'ca.crt': bundle });
+    return plan([[proxy, OLD]], { source, ...choices }).findings.map(({ code }) => code);
+  };
+  expect(codes(cert.slice(0, 200), 100)).toEqual(['bundle-invalid']);
+  expect([codes(cert, 100), codes('', 1), codes('', 100, { skipBundleCheck: true })]).toEqual([[], [], []]);
 });
 
 describe('refuses to begin with', () => {

@@ -60,6 +60,15 @@ test("the controller's record outweighs the estimate, and shows a removed key", 
   expect(verdicts(podOf(optional, 200), changedAt100, () => ({ verdict: 'stale', proven: true }))).toEqual(['stale']);
 });
 
+test('a near tie in the record is settled only by an estimate that is clearly fresh', () => {
+  const tie = () => ({ verdict: 'unknown', proven: false });
+  expect([103, 102, 50].flatMap((start) => verdicts(podOf(api, start), changedAt100, tie))).toEqual([
+    'fresh',
+    'unknown',
+    'unknown',
+  ]);
+});
+
 test('a Secret that may not be read is unknown, with the rule to add', () => {
   const known = evidence([]);
   known.sources.forbidden.set('Secret/shop/pw', new KubeError(403, 'add this rule'));
