@@ -8,7 +8,7 @@ import { NAMESPACES } from '../../src/kube/resources.js';
 import { helmPull } from '../../src/render/helm-pull.js';
 import { application, chartAt, parameters, pinning, parsed, REPO } from '../support/applications.js';
 import { lockstep, lockstepJson, tool } from '../support/cli.js';
-import { admin, apply, defineResource, newNamespace, REGISTRY } from '../support/cluster.js';
+import { admin, apply, defineResource, kubectl, newNamespace, REGISTRY } from '../support/cluster.js';
 import { scratch } from '../support/files.js';
 import { git, newCheckout, newRemote, serveGit } from '../support/git.js';
 import { serve } from '../support/http.js';
@@ -152,12 +152,14 @@ describe.concurrent('in a cluster', () => {
   const labelled = (type, namespace) => ({ namespace, labels: { 'argocd.argoproj.io/secret-type': type } });
 
   test("explain uses Argo CD's credentials, projects and ApplicationSets", async (context) => {
-    const [namespace] = await Promise.all([
+    const [namespace, ...kinds] = await Promise.all([
       newNamespace(context),
-      ...['Application', 'ApplicationSet', 'AppProject'].map((kind) =>
-        defineResource('argoproj.io/v1alpha1', kind, { status: kind === 'Application' }),
-      ),
+      ...['Application', 'ApplicationSet', 'AppProject'].map((kind) => defineResource('argoproj.io/v1alpha1', kind)),
     ]);
+    // A namespace takes a while to go, and other tests list Applications in all of them.
+    context.onTestFinished(() =>
+      kubectl(['delete', kinds.map(({ plural }) => `${plural}.argoproj.io`).join(), '--all', '-n', namespace]),
+    );
     const remote = newRemote({ 'prod.yaml': { image: { tag: '2.0.0' } } });
     const values = await serveGit(remote, { login: 'argo:git-secret' });
     const work = scratch(chartAt('1.0.0'));
