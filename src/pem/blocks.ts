@@ -23,21 +23,23 @@ export function holdsPem(text: string): boolean {
 /** Text between blocks is a comment, as it is to OpenSSL and Go. */
 export function readBlocks(text: string): Blocks {
   const blocks: Block[] = [];
-  const lines = text.trimEnd().split('\n');
-  let open: { label: string; index: number } | undefined;
-  for (const [index, raw] of lines.entries()) {
-    if (!raw.startsWith('-')) continue;
-    const line = raw.trimEnd();
-    const last = index === lines.length - 1;
+  const { length } = text.trimEnd();
+  let open: { label: string; index: number; start: number } | undefined;
+  let [index, counted] = [0, -1];
+  for (const match of text.matchAll(/^-.*/gm)) {
+    for (let feed; (feed = text.indexOf('\n', counted + 1)) >= 0 && feed < match.index; counted = feed) index++;
+    const line = match[0].trimEnd();
+    const start = match.index + line.length;
+    const last = start === length;
     if (open && line === `-----END ${open.label}-----`) {
-      const body = lines.slice(open.index + 1, index).join('');
-      blocks.push({ label: open.label, body: body.replace(/\s/g, ''), line: open.index + 1 });
+      const body = text.slice(open.start, match.index).replace(/\s/g, '');
+      blocks.push({ label: open.label, body, line: open.index + 1 });
       open = undefined;
     } else if (open) {
       if (!line.startsWith('-----END') || last) break;
       return { blocks, damage: `is unparsable: line ${index + 1} is not a proper END line` };
     } else if (BEGIN.test(line)) {
-      open = { label: line.slice('-----BEGIN '.length, -'-----'.length), index };
+      open = { label: line.slice('-----BEGIN '.length, -'-----'.length), index, start };
     } else if (last && ('-----BEGIN '.startsWith(line) || line.startsWith('-----BEGIN '))) {
       return { blocks, damage: `is cut off: it ends inside the BEGIN line at line ${index + 1}` };
     } else if (BEGIN.test(line.replace('END', 'BEGIN'))) {

@@ -1,4 +1,5 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
+import { remember } from '../system/collections.js';
 import { type Block, readBlocks } from './blocks.js';
 
 export interface Certificate {
@@ -17,6 +18,10 @@ export interface Bundle {
 }
 
 const BASE64 = /^[A-Za-z0-9+/]+={0,2}$/;
+
+// Parsing 150 public roots takes most of 100 ms, and the next version of a bundle repeats nearly all of them.
+const described = new Map<string, Certificate>();
+const MAX_REMEMBERED = 1000;
 
 export function readBundle(text: string): Bundle {
   const { blocks, damage } = readBlocks(text);
@@ -40,13 +45,19 @@ function add(bundle: Bundle, block: Block): void {
   if (body.startsWith('Proc-Type:')) return;
   if (!BASE64.test(body) || body.length % 4 !== 0) throw new Error('not base64');
   if (label.endsWith('CERTIFICATE')) {
-    const { subject = '', fingerprint256: fingerprint, validFrom, validTo } = parse(block) as Partial<X509Certificate>;
-    const [notBefore, notAfter] = [new Date(validFrom ?? NaN), new Date(validTo ?? NaN)];
-    if (!fingerprint || Number.isNaN(+notBefore + +notAfter)) throw new Error('no validity');
-    bundle.certificates.push({ subject: subject.replaceAll('\n', ', '), fingerprint, notBefore, notAfter, block });
+    if (described.size >= MAX_REMEMBERED) described.clear();
+    bundle.certificates.push({ ...remember(described, body, () => describe(block)), block });
   } else if (/^(?:RSA |EC )?PRIVATE KEY$/.test(label)) {
     bundle.keys.push(createPrivateKey(`-----BEGIN ${label}-----\n${body}\n-----END ${label}-----\n`));
   }
+}
+
+function describe(block: Block): Certificate {
+  const { subject, fingerprint256: fingerprint, validFrom, validTo } = parse(block);
+  const [notBefore, notAfter] = [new Date(validFrom), new Date(validTo)];
+  if (Number.isNaN(+notBefore + +notAfter)) throw new Error('no validity');
+  // Node gives no subject for a certificate that has only alternative names.
+  return { subject: subject ? subject.replaceAll('\n', ', ') : '', fingerprint, notBefore, notAfter };
 }
 
 function parse({ body }: Block): X509Certificate {
