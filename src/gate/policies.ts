@@ -1,13 +1,11 @@
 import type { KubeClient } from '../kube/client.js';
 import { groupOf, type KubeObject } from '../kube/objects.js';
-import { liveManifest, type Manifest, parseManifests } from '../manifests/manifest.js';
+import { liveManifest, type Manifest } from '../manifests/manifest.js';
 import { uniqueBy } from '../system/collections.js';
 import { InputError } from '../system/errors.js';
-import { readTextFile, unreadable } from '../system/text-file.js';
 import { isPolicy } from './admission/engines.js';
+import { readPolicyPath } from './policy-files.js';
 import { requireSoundPolicy } from './policy-shape.js';
-import { readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
 
 /** Admission policies, with the objects that they refer to. */
 export interface Policies {
@@ -18,7 +16,7 @@ export interface Policies {
 }
 
 export interface PolicySources {
-  /** Files and folders. An object in them replaces the cluster's of the same name. */
+  /** Files, folders and kustomizations. An object in them replaces the cluster's of the same name. */
   paths?: readonly string[];
   /** Given only if the cluster's own policies are wanted. */
   cluster?: KubeClient;
@@ -33,7 +31,7 @@ const NO_POLICY = 'it holds no policy of Sigstore policy-controller, Kyverno, Ga
  * @throws UnavailableError if the cluster does not answer
  */
 export async function loadPolicies({ paths = [], cluster }: PolicySources): Promise<Policies> {
-  const read = paths.map((file) => ({ file, manifests: readPath(file) }));
+  const read = await Promise.all(paths.map(async (file) => ({ file, manifests: await readPolicyPath(file) })));
   const hasPolicy = (manifests: Manifest[]): boolean => manifests.some(({ object }) => isPolicy(object));
   const anyPolicy = cluster !== undefined || read.some(({ manifests }) => hasPolicy(manifests));
   for (const { file, manifests } of read) {
@@ -53,15 +51,4 @@ export async function loadPolicies({ paths = [], cluster }: PolicySources): Prom
 
 function identityOf(object: KubeObject): string {
   return [groupOf(object), object.kind, object.metadata.namespace, object.metadata.name].join('/');
-}
-
-function readPath(path: string): Manifest[] {
-  try {
-    if (!statSync(path).isDirectory()) return parseManifests(readTextFile(path).text, path);
-    return readdirSync(path, { withFileTypes: true })
-      .filter((entry) => !entry.name.startsWith('.') && (entry.isDirectory() || /\.(?:ya?ml|json)$/i.test(entry.name)))
-      .flatMap(({ name }) => readPath(join(path, name)));
-  } catch (error) {
-    throw unreadable(path, error);
-  }
 }

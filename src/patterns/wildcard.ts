@@ -2,7 +2,12 @@
 
 /** Whether the whole text fits a pattern in which `*` is any run of characters and `?` is any one. */
 export function matchesWildcard(pattern: string, text: string): boolean {
-  if (!/[*?]/.test(pattern)) return pattern === text;
+  if (!pattern.includes('?')) {
+    // Nearly every pattern is a name or a prefix.
+    const star = pattern.indexOf('*');
+    if (star < 0) return pattern === text;
+    if (star === pattern.length - 1) return text.startsWith(pattern.slice(0, -1));
+  }
   return fits(
     [...pattern].map((step) => (step === '*' ? '**' : step)),
     text,
@@ -11,7 +16,8 @@ export function matchesWildcard(pattern: string, text: string): boolean {
 
 /** Like `matchesWildcard`, but `*` stops at a `/` and only `**` crosses it. */
 export function matchesPathWildcard(pattern: string, text: string): boolean {
-  return fits(pattern.match(/\*\*|./gsu) ?? [], text);
+  const [head = ''] = pattern.split(/[*?]/, 1);
+  return text.startsWith(head) && fits(pattern.slice(head.length).match(/\*\*|./gsu) ?? [], text.slice(head.length));
 }
 
 /** Follows every way of matching at once, so the time is at most steps times characters. */

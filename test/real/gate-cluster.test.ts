@@ -6,6 +6,7 @@ import { groupOf } from '../../src/kube/objects.js';
 import { pathOf, PODS, resource } from '../../src/kube/resources.js';
 import { admin, apply, defineResource, kubeconfigWithRights, newNamespace } from '../support/cluster.js';
 import { fakeRegistry } from '../support/fake-registry.js';
+import { scratch } from '../support/files.js';
 import { constraint, imagePattern, imagePolicy, judgeWith, kyvernoPolicy, pod, podRules } from '../support/gate.js';
 import { deployment, object, secret } from '../support/objects.js';
 import { registryClient } from '../support/registry-client.js';
@@ -116,4 +117,15 @@ test("a service account's pull secret is read from the cluster", async () => {
     judgeWith(gate, pod(`${registry.host}/app:1`, { spec: { serviceAccountName } }));
   expect(await runAs('puller')).toEqual([]);
   expect(await runAs('default')).toMatchObject([{ code: 'image-missing' }]);
+});
+
+test('a kustomization of policies is judged as it is rendered', async () => {
+  const path = '/spec/validationFailureAction';
+  const patch = JSON.stringify([{ op: 'replace', path, value: 'Enforce' }]);
+  const folder = scratch({
+    'policy.yaml': kyvernoPolicy(imagePattern('r.example/*'), { spec: { validationFailureAction: 'Audit' } }),
+    'kustomization.yaml': { resources: ['policy.yaml'], patches: [{ target: { kind: 'ClusterPolicy' }, patch }] },
+  });
+  const gate = new Gate({ policies: await loadPolicies({ paths: [folder] }) });
+  expect(await judgeWith(gate, pod('redis:7'))).toMatchObject([{ code: 'policy-denied', severity: 'error' }]);
 });

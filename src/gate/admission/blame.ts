@@ -24,7 +24,7 @@ export async function blame(
       // A volume is at fault only if the pod would pass without it.
       (image.list !== 'volumes' || test(withOnly(request)).status === 'pass'),
   );
-  const first = images.find(({ list }) => list === 'containers');
+  const first = images.find(({ list }) => list === 'containers') ?? images.find(({ list }) => list !== 'volumes');
   const { object, podPath } = request;
   // A review may hold only some of an object's images, and the culprit may be among the others.
   if (guilty.length > 0 || !first || !podPath) return guilty;

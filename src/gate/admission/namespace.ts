@@ -4,7 +4,7 @@ import { all, type Doubt, type Truth } from './truth.js';
 
 export const NAME_LABEL = 'kubernetes.io/metadata.name';
 export const UNKNOWN_NAMESPACE: Doubt = { reason: 'its namespace is not known', aboutNamespace: true };
-export const UNKNOWN_LABELS: Doubt = { reason: "its namespace's labels are not known", aboutNamespace: true };
+const UNKNOWN_LABELS: Doubt = { reason: "its namespace's labels are not known", aboutNamespace: true };
 
 /** As much as is known of the namespace that an object goes into. */
 export interface Namespace {

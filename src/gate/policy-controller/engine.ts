@@ -63,9 +63,10 @@ function requireValidGlobs(policy: Manifest): void {
   throw new InputError(reason, policy.locate(['spec', 'images', index]));
 }
 
-function isWatched({ object }: AdmissionRequest, { namespace }: Review, webhook: unknown): Truth {
+function isWatched({ object, operation }: AdmissionRequest, { namespace }: Review, webhook: unknown): Truth {
   return all([
-    WATCHED_KINDS.test(`${groupOf(object)}/${object.kind}`),
+    // An update gets the same answer.
+    operation === 'CREATE' && WATCHED_KINDS.test(`${groupOf(object)}/${object.kind}`),
     namespaceSelected(namespace, webhook ? at(webhook, 'namespaceSelector') : OPTED_IN),
     selects(at(webhook, 'objectSelector'), object.metadata.labels),
   ]);

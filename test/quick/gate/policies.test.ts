@@ -11,7 +11,7 @@ import { configMap, deployment, toYaml } from '../../support/objects.js';
 const text = toYaml(imagePolicy('r.example/**'));
 const folder = scratch({
   'policies/nested/images.yml': text,
-  'policies/README.md': '{{ not: yaml',
+  'policies/notes.yaml': '{{ not: yaml',
   'settings.yaml': configMap('config-policy-controller', { 'no-match-policy': 'warn' }),
   'app.yaml': deployment('app', 'a'),
   'empty.yaml': '',
