@@ -4,6 +4,7 @@ import type { KubeClient, ListOptions } from './client.js';
 import { hasStatus } from './errors.js';
 import type { KubeObject } from './objects.js';
 import type { Resource } from './resources.js';
+import { trickle } from './trickle.js';
 import { watch } from './watch.js';
 
 export interface InformerOptions<Kept> extends Omit<ListOptions, 'signal'> {
@@ -15,6 +16,8 @@ export interface InformerOptions<Kept> extends Omit<ListOptions, 'signal'> {
   onError?: (error: unknown) => void;
   /** A kind that the cluster does not serve counts as empty, and is looked for again from time to time. */
   optional?: boolean;
+  /** The objects may be large, so a list is parsed one of them at a time. Not with `metadataOnly`. */
+  large?: boolean;
   watchSeconds?: number;
 }
 
@@ -85,7 +88,9 @@ export class Informer<Kept> {
   private async list(signal: AbortSignal): Promise<string> {
     const seen = new Set<string>();
     let version = '';
-    for await (const page of this.client.pages(this.kind, { ...this.options, signal })) {
+    const options = { ...this.options, signal };
+    const pages = options.large ? trickle(this.client, this.kind, options) : this.client.pages(this.kind, options);
+    for await (const page of pages) {
       version = page.resourceVersion;
       for (const object of page.items) {
         seen.add(keyOf(object.metadata));
