@@ -31,6 +31,8 @@ export interface Progress {
 export interface Hold extends Pick<Notice, 'code' | 'message'> {
   /** It holds back all the readers of these too. */
   spreads?: readonly Cause[];
+  /** When it may end by itself. */
+  until?: number;
 }
 
 /** A pending restart, with what one pass knows of it. */

@@ -1,12 +1,15 @@
 // Reasons why a restart would do harm as things are.
+import { judgePem } from '../../pem/judge.js';
+import { keysOf, valueOf } from '../../workloads/values.js';
 import { serverProgramOf } from '../../workloads/servers.js';
 import { containersOf } from '../../workloads/pods.js';
 import { stallsWithoutOverlap } from '../overlap/replicated.js';
 import { historyId } from '../record/history.js';
+import type { Cause } from '../record/pending.js';
 import type { Context } from './context.js';
 import type { Entry, Hold } from './entry.js';
 import { changeOf } from './overlaps.js';
-import { sourceName } from './sources.js';
+import { resourceOf, sourceName } from './sources.js';
 import { readSources } from './survey.js';
 
 /** No new pod would start. */
@@ -24,6 +27,23 @@ export function missingSource({ view, record }: Context, { workload }: Entry): H
     return { code: 'source-missing', message: `its restart waits, since its pods need ${what}, which is missing` };
   }
   return undefined;
+}
+
+/** Only the keys that changed are judged. The others are passed too, so that a certificate meets its key. */
+export async function invalidBundle({ client }: Context, cause: Cause): Promise<Hold | undefined> {
+  const kind = resourceOf(cause);
+  const source = kind && (await client.get(kind, cause));
+  if (!source) return undefined;
+  const changed = new Set(cause.keys.map(([key]) => key));
+  const inputs = keysOf(source).map((name) => ({
+    name,
+    content: valueOf(source, name) ?? '',
+    changed: changed.has(name),
+  }));
+  const [fault] = judgePem(inputs).faults;
+  if (!fault) return undefined;
+  const message = `its restart waits, since in ${sourceName(cause)}, ${fault.message}`;
+  return { code: 'bundle-invalid', message, until: fault.until?.getTime() };
 }
 
 export async function stallingRedis(context: Context, { workload, causes }: Entry): Promise<Hold | undefined> {

@@ -1,5 +1,6 @@
 import type { KubeClient } from '../../kube/client.js';
 import { RotationRecord } from '../record/record.js';
+import { keepHeapSmall } from './heap.js';
 import { Metrics } from './metrics.js';
 import type { Host, Settings } from './settings.js';
 import { Term } from './term.js';
@@ -13,6 +14,7 @@ export class RotationJob {
     private readonly host: Host,
     private readonly settings: Settings,
   ) {
+    keepHeapSmall();
     this.metrics = new Metrics(host.metrics, settings.countByNamespace, () => this.term?.gauges());
   }
 

@@ -86,7 +86,7 @@ export class Mover {
     const { reporter, settings } = this.context;
     const { workload, pending, progress } = entry;
     const now = Date.now();
-    if (move.did && (move.did !== 'evict' || !pending.evicting)) {
+    if (move.did && (move.did !== 'evict' || !(pending.evicting || pending.patched))) {
       reporter.restarted(workload, pending, move.did, seconds);
       this.begun++;
     }

@@ -62,7 +62,8 @@ export class Noticer {
     if (!source) return undefined;
     this.unseen.delete(id);
     const recent = source.watched && Date.now() - source.seenAt < LOOK_BACK ? source.watched : source;
-    const history = histories.get(id) ?? beginHistory(recent.digests, source.seenAt);
+    const guess = recent === source && source.writtenAt ? source.writtenAt + 1000 : undefined;
+    const history = histories.get(id) ?? beginHistory(recent.digests, source.seenAt, guess);
     if (this.agreed.get(history) === source) return undefined;
     if (!endsWith(history, source.digests)) return { id, address, readers, history, source, digests: source.digests };
     histories.set(id, history);

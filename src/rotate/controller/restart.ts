@@ -7,7 +7,7 @@ import { type Workload, workloadsIn } from '../../workloads/workload.js';
 import { type Advance, advance, type Restart } from '../advance.js';
 import { isStopping } from '../pods.js';
 import type { Pending } from '../record/pending.js';
-import { isRolling, rolloutState } from '../rollout.js';
+import { isCrashing, isRolling, rolloutState } from '../rollout.js';
 import { listPods } from './census.js';
 import type { Context } from './context.js';
 import { carriesStamp, methodFor, stampOf, templatePatch } from './marks.js';
@@ -47,7 +47,7 @@ export async function moveOnce(
   pending: Pending,
   options: MoveOptions,
 ): Promise<Move> {
-  const { client, record, settings } = context;
+  const { client, record, settings, host } = context;
   const { namespace, name } = known.object.metadata;
   const object = await client.get(resource(known.object.apiVersion, known.object.kind), { namespace, name });
   if (!object || object.metadata.uid !== pending.uid || object.metadata.deletionTimestamp) return GONE;
@@ -66,6 +66,11 @@ export async function moveOnce(
   const restart = { isStale, patch, method, steadyFor: options.awaited ? STEADY_FOR : 0 };
 
   if (!stale && !podless) return { ...(await advance(client, object, pods, restart)), patched, relieved: true };
+  // A StatefulSet replaces nothing while a pod crashes, so that one is evicted.
+  const stuck = object.kind === 'StatefulSet' && pods.some((pod) => isStale(pod) && isCrashing(pod));
+  if (stuck && carriesStamp(object, stamp) && !host.dryRun && !host.isPaused()) {
+    return { ...(await advance(client, object, pods, restart)), patched };
+  }
   if (patched) return { ...awaitRollout(context, object, pods, restart, stamp), patched };
   if (!(await options.beforeWrite?.())) return NOT_NOW;
   // A paused or empty workload has no rollout to join, but whoever reads its template should see the change.

@@ -25,7 +25,7 @@ export function noticesOf(outcomes: readonly Outcome[]): Notice[] {
     const notices: Notice[] = [];
     // A source that is deleted and created again is missing only for a moment.
     if (hold && decision.move === 'wait' && (decision.reason === 'held' || hold.spreads))
-      notices.push({ target, ...hold });
+      notices.push({ target, code: hold.code, message: hold.message });
     if (progress.failure) notices.push({ target, code: 'restart-failed', message: progress.failure.message });
     if (progress.halted) {
       const waiting = outcomes.filter((other) => other.entry.after.some(({ id }) => id === entry.id));

@@ -1,3 +1,4 @@
+import { remember } from '../../system/collections.js';
 import { UnavailableError } from '../../system/errors.js';
 import type { Need } from '../../workloads/graph.js';
 import type { Workload } from '../../workloads/workload.js';
@@ -5,7 +6,7 @@ import { historyId } from '../record/history.js';
 import type { Context } from './context.js';
 import { type Entry, type Hold, isUnderWay } from './entry.js';
 import type { Followed } from './followed.js';
-import { missingSource, stallingRedis } from './holds.js';
+import { invalidBundle, missingSource, stallingRedis } from './holds.js';
 import { causeId, precedence, rotationsOf } from './precedence.js';
 import { readNeeds } from './survey.js';
 import type { Tracked } from './tracked.js';
@@ -61,14 +62,31 @@ export class Surveyor {
     const expired = Date.now() - this.surveyedAt > this.context.host.interval;
     if (expired) this.surveyedAt = Date.now();
     const findings: typeof this.findings = new Map();
+    const bundles = new Map<string, Promise<Hold | undefined>>();
     for (const entry of entries.filter((one) => !isUnderWay(one))) {
-      const signature = signatureOf(entry);
+      const signature = this.signatureOf(entry);
       const known = this.findings.get(entry.id);
-      const valid = !expired && known?.signature === signature;
+      const valid = !expired && known?.signature === signature && Date.now() < (known.hold?.until ?? Infinity);
       if (!valid) this.needs = undefined;
-      findings.set(entry.id, valid ? known : { signature, hold: await stallingRedis(this.context, entry) });
+      findings.set(entry.id, valid ? known : { signature, hold: await this.inspect(entry, bundles) });
     }
     this.findings = findings;
+  }
+
+  private async inspect(entry: Entry, bundles: Map<string, Promise<Hold | undefined>>): Promise<Hold | undefined> {
+    // An Event must not name the keys of another namespace's source.
+    for (const cause of entry.causes.filter(({ namespace }) => namespace === this.namespace)) {
+      const hold = await remember(bundles, JSON.stringify(cause), () => invalidBundle(this.context, cause));
+      if (hold) return hold;
+    }
+    return stallingRedis(this.context, entry);
+  }
+
+  /** A key that the workload does not read, such as a certificate's own, may end a hold. */
+  private signatureOf({ pending, workload }: Entry): string {
+    const annotations = Object.entries({ ...workload.template.annotations, ...workload.object.metadata.annotations });
+    const versions = pending.causes.map((cause) => this.context.view.source(cause)?.resourceVersion);
+    return JSON.stringify([pending.last, versions, annotations.filter(([name]) => name.startsWith('lockstep/'))]);
   }
 
   private async findNeeds(workloads: readonly Tracked[], members: readonly Entry[]): Promise<Hold | undefined> {
@@ -85,11 +103,6 @@ export class Surveyor {
       return { code: 'rotation-halted', message: `the order of the restarts is not known: ${error.message}` };
     }
   }
-}
-
-function signatureOf({ pending, workload }: Entry): string {
-  const annotations = Object.entries({ ...workload.template.annotations, ...workload.object.metadata.annotations });
-  return JSON.stringify([pending.last, annotations.filter(([name]) => name.startsWith('lockstep/'))]);
 }
 
 function spreadsTo({ hold }: Entry, { causes }: Entry): boolean {

@@ -7,7 +7,7 @@ import { messageOf } from '../../system/errors.js';
 import { ROTATE } from '../../workloads/opt-in.js';
 import type { DigestKey } from '../record/key.js';
 import { RECORD_LABEL } from '../record/shards.js';
-import { collectingGarbage } from './garbage.js';
+
 import type { Settings } from './settings.js';
 import { annotationsOf, CSI_CLASS, sameValues, type SourceAddress, type SourceView } from './sources.js';
 import { succeeding, viewOf, viewOfMount } from './sources.js';
@@ -37,8 +37,6 @@ const WORKLOADS = [
   kinds.CRON_JOBS,
 ];
 const CSI = 'secrets-store.csi.x-k8s.io/v1';
-/** A page is held whole, and each of its objects may be 1 MiB. */
-const SOURCES_IN_A_PAGE = 50;
 
 /** The cluster as the watches show it: workloads, and the digests of sources. */
 export class ClusterView {
@@ -117,8 +115,8 @@ export class ClusterView {
     const informer: Informer<SourceView> = this.watch(kind, {
       namespace,
       labelSelector,
-      pageSize: SOURCES_IN_A_PAGE,
-      keep: collectingGarbage((object) => viewOf(object, this.key, keys)),
+      large: true,
+      keep: (object) => viewOf(object, this.key, keys),
       onChange: (next, previous) => this.setSource(next ?? previous, next, informer.synced),
     });
   }
@@ -167,7 +165,7 @@ export class ClusterView {
     this.watch<Kept>(kind, {
       namespace,
       optional: kind === kinds.ROLLOUTS,
-      pageSize: 100,
+      large: true,
       keep: (object) => keepWorkload(object, this.settings.reloader),
       onChange: (next, previous) => {
         const { object } = next ?? previous ?? {};

@@ -1,4 +1,5 @@
 import { at, listAt, numberAt, stringAt } from '../../system/shape.js';
+import { NEAR_TIE } from '../estimate.js';
 import type { Digests } from './key.js';
 
 /** The digest of a key that is not there. */
@@ -17,6 +18,8 @@ export interface Version {
 export interface History {
   /** Nothing is known of the time before. */
   since: number;
+  /** When the values of that time were probably written. */
+  guess?: number;
   /** The source has been missing since then; `keys` end with its last values. */
   missing?: number;
   /** Oldest version first. */
@@ -33,7 +36,6 @@ export interface Proof {
 
 const VERSIONS_KEPT = 4;
 const REMOVED_KEYS_KEPT = 16;
-const NEAR_TIE = 2000;
 
 /** `namespace` is that of the readers, which Wave's annotations allow to differ from the source's. */
 export function historyId(namespace: string, source: { kind: string; namespace?: string; name: string }): string {
@@ -51,9 +53,10 @@ export function isHistory(value: unknown): value is History {
   );
 }
 
-export function beginHistory(digests: Digests | undefined, seen: number): History {
+/** `guess` is when the values were probably written. Later edits move a source's timestamps, but not this. */
+export function beginHistory(digests: Digests | undefined, seen: number, guess?: number): History {
   if (!digests) return { since: seen, missing: seen, keys: [] };
-  return { since: seen, keys: [...digests].map(([name, digest]) => [name, [{ digest, seen }]]) };
+  return { since: seen, guess, keys: [...digests].map(([name, digest]) => [name, [{ digest, seen, guess }]]) };
 }
 
 /** The values that the source held when it was last there. */
@@ -86,7 +89,11 @@ export function extendHistory(history: History, digests: Digests | undefined, wh
     .sort((one, other) => removedAt(other) - removedAt(one))
     .slice(REMOVED_KEYS_KEPT);
   const since = Math.max(history.since, ...forgotten.slice(0, 1).map(removedAt));
-  return { since, keys: keys.filter((key) => !forgotten.includes(key)) };
+  return {
+    since,
+    guess: since === history.since ? history.guess : undefined,
+    keys: keys.filter((key) => !forgotten.includes(key)),
+  };
 }
 
 function appended(versions: Version[], version: Version): Version[] {
@@ -97,7 +104,8 @@ function appended(versions: Version[], version: Version): Version[] {
 export function judgeRead(history: History, key: string | undefined, readAt: number): Proof | undefined {
   const timelines = history.keys.filter(([name]) => key === undefined || name === key).map(([, versions]) => versions);
   // Keys that the history does not list have been absent since it began.
-  if (key === undefined || timelines.length === 0) timelines.push([{ digest: ABSENT, seen: history.since }]);
+  if (key === undefined || timelines.length === 0)
+    timelines.push([{ digest: ABSENT, seen: history.since, guess: history.guess }]);
   const proofs = timelines.map((versions) => judgeVersions(versions, readAt));
   const stale = proofs.filter((proof) => proof?.verdict === 'stale');
   if (stale.length > 0) return stale.find((proof) => proof?.proven) ?? stale[0];
@@ -119,13 +127,16 @@ function judgeVersions(versions: Version[], readAt: number): Proof | undefined {
       (index === 0 || start(version) <= readAt + NEAR_TIE) && start(versions[index + 1]) >= readAt - NEAR_TIE,
   );
   const matching = candidates.filter(({ digest }) => digest === current.digest).length;
-  if (matching === candidates.length && readAt - NEAR_TIE < first.seen) return undefined;
+  if (matching === candidates.length && readAt - NEAR_TIE < start(first)) return undefined;
 
   const verdict = matching === 0 ? 'stale' : matching === candidates.length ? 'fresh' : 'unknown';
   // A change that was not watched came at some time between the sighting before it and its own.
   const inGap = versions.some(
     ({ guess, seen }, index) =>
-      guess !== undefined && readAt - NEAR_TIE <= seen && readAt + NEAR_TIE >= (versions[index - 1]?.seen ?? 0),
+      guess !== undefined &&
+      (index > 0 || matching > 0) &&
+      readAt - NEAR_TIE <= seen &&
+      readAt + NEAR_TIE >= (versions[index - 1]?.seen ?? 0),
   );
   return {
     verdict,

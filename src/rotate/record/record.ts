@@ -1,5 +1,6 @@
 import type { KubeClient } from '../../kube/client.js';
 import { CONFIG_MAPS } from '../../kube/resources.js';
+import { trickle } from '../../kube/trickle.js';
 import { messageOf } from '../../system/errors.js';
 import { listed } from '../../system/words.js';
 import { type History, isHistory } from './history.js';
@@ -39,7 +40,7 @@ export class RotationRecord {
     const { namespace, instance } = home;
     // Not by label: a shard that has lost its label still holds its name.
     const shards = [];
-    for await (const { items } of client.pages(CONFIG_MAPS, { namespace, pageSize: 16 })) {
+    for await (const { items } of trickle(client, CONFIG_MAPS, { namespace })) {
       const ours = items.filter(({ metadata }) => partOf(metadata.name, instance));
       ours.forEach(refuseNewer);
       shards.push(...ours);

@@ -1,0 +1,10 @@
+import { setFlagsFromString } from 'node:v8';
+
+/**
+ * Every Secret and ConfigMap passes through the heap and is dropped at once. Left to itself, V8 answers that by
+ * growing the heap, which with 200 MB of them raised the peak by about 65 MB.
+ */
+export function keepHeapSmall(): void {
+  setFlagsFromString('--semi-space-growth-factor=1');
+  setFlagsFromString('--heap-growing-percent=30');
+}
