@@ -9,6 +9,7 @@ import type { Log } from '../system/log.js';
 import { pause } from '../system/pause.js';
 import { VERSION } from '../system/version.js';
 import type { JobContext, JobFactory } from './job.js';
+import { FindingBook } from './notify/book.js';
 import { PauseSwitch } from './pause-switch.js';
 import { type Reply, serveRoutes } from './server.js';
 import { TermClient } from './term-client.js';
@@ -39,6 +40,7 @@ const RUN_AGAIN_AFTER = 5000;
 /** Runs the jobs, and serves health and metrics. */
 export class Controller {
   private readonly metrics = new Registry();
+  private readonly book = new FindingBook();
   private readonly pod = process.env.POD_NAME ?? hostname();
   private readonly pauseSwitch: PauseSwitch;
   private readonly asLeader: Task[] = [];
@@ -51,7 +53,8 @@ export class Controller {
     this.pauseSwitch = new PauseSwitch(client, namespace, log);
     const asking = { isPaused: () => this.pauseSwitch.on, leader: () => this.leader() };
     for (const [name, create] of Object.entries(options.jobs)) {
-      const job = create({ log, metrics: this.metrics, namespace, instance, interval, dryRun, ...asking });
+      const findings = this.book.reporterFor(name);
+      const job = create({ log, metrics: this.metrics, namespace, instance, interval, dryRun, findings, ...asking });
       if (job.run) this.asLeader.push({ job: name, work: job.run.bind(job), whyNotReady: () => job.whyNotReady?.() });
       if (job.serve)
         this.always.push({ job: name, work: job.serve.bind(job), whyNotReady: () => job.whyNotServing?.() });

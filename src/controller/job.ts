@@ -1,4 +1,5 @@
 import type { Registry } from 'prom-client';
+import type { FindingsReporter, JobStatus } from '../findings/status.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Log } from '../system/log.js';
 
@@ -17,6 +18,7 @@ export interface JobContext {
   isPaused: () => boolean;
   /** `pod` is undefined while no leader is known. */
   leader: () => { isSelf: boolean; pod?: string };
+  findings: FindingsReporter;
 }
 
 /** In both `run` and `serve`, an InputError ends the controller; after any other failure it is called again. */
@@ -28,6 +30,8 @@ export interface Job {
   /** Works on every replica, until the process stops. */
   serve?(client: KubeClient, signal: AbortSignal): Promise<void>;
   whyNotServing?(): string | undefined;
+  /** For the status page, which asks every second while it is open. From memory, without I/O. */
+  status?(): JobStatus;
 }
 
 export type JobFactory = (context: JobContext) => Job;
