@@ -1,4 +1,5 @@
 import type { KubeObject } from '../../kube/objects.js';
+import { UnavailableError } from '../../system/errors.js';
 import { listed } from '../../system/words.js';
 import { readsKey } from '../../workloads/reads.js';
 import { workloadName } from '../../workloads/workload.js';
@@ -115,7 +116,10 @@ export class Noticer {
     const { settings, host, webhooks } = this.context;
     const { onCreate, onDelete } = settings.reloader;
     const wanted = !source ? onDelete : history.keys.length > 0 || history.missing === undefined || onCreate;
-    if (wanted && !host.dryRun && !host.isPaused()) await webhooks.announceChange(url);
+    if (!wanted || host.dryRun) return new Map();
+    // The change stays unrecorded, so a later pass finds it again.
+    if (host.isPaused()) throw new UnavailableError('a change waits to be posted, since the controller is paused');
+    await webhooks.announceChange(url);
     return new Map();
   }
 

@@ -33,11 +33,8 @@ export class Webhooks {
     const target = new URL(request.url);
     const user = Buffer.from(decodeURIComponent(`${target.username}:${target.password}`)).toString('base64');
     const headers = { 'content-type': type, ...(target.username && { authorization: `Basic ${user}` }) };
-    const { status, url } = await (
-      await this.http
-    ).request({ ...request, method: 'POST', headers, signal: this.signal });
-    // Slack answers a wrong token with a redirect to a page that is fine.
-    if (url.pathname !== target.pathname) throw new UnavailableError(`${target.host} redirected the request`);
+    const { status } = await (await this.http).request({ ...request, method: 'POST', headers, signal: this.signal });
+    // Slack answers a wrong token with a redirect.
     if (status >= 300) throw new UnavailableError(`${target.host} answered ${status}`);
   }
 }

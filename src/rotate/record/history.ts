@@ -106,7 +106,7 @@ export function judgeRead(history: History, key: string | undefined, readAt: num
   // Keys that the history does not list have been absent since it began.
   if (key === undefined || timelines.length === 0)
     timelines.push([{ digest: ABSENT, seen: history.since, guess: history.guess }]);
-  const proofs = timelines.map((versions) => judgeVersions(versions, readAt));
+  const proofs = timelines.map((versions) => judgeVersions(versions, readAt, history.since));
   const stale = proofs.filter((proof) => proof?.verdict === 'stale');
   if (stale.length > 0) return stale.find((proof) => proof?.proven) ?? stale[0];
   if (!proofs.every((proof) => proof !== undefined)) return undefined;
@@ -118,7 +118,7 @@ export function judgeRead(history: History, key: string | undefined, readAt: num
   };
 }
 
-function judgeVersions(versions: Version[], readAt: number): Proof | undefined {
+function judgeVersions(versions: Version[], readAt: number, since: number): Proof | undefined {
   const [first, current] = [versions[0], versions.at(-1)];
   if (!first || !current) return undefined;
   const start = (version: Version | undefined): number => (version ? (version.guess ?? version.seen) : Infinity);
@@ -138,9 +138,10 @@ function judgeVersions(versions: Version[], readAt: number): Proof | undefined {
       readAt - NEAR_TIE <= seen &&
       readAt + NEAR_TIE >= (versions[index - 1]?.seen ?? 0),
   );
+  const inDropped = first.seen > since && readAt - NEAR_TIE < first.seen;
   return {
     verdict,
-    proven: verdict !== 'unknown' && !inGap,
+    proven: verdict !== 'unknown' && !inGap && !inDropped,
     changedAt: current === first ? undefined : start(current),
   };
 }
