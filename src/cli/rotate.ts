@@ -62,8 +62,8 @@ async function run(argument: string, flags: Flags): Promise<void> {
     const target = { kind: source.kind, namespace: flags.namespace || client.namespace, name: source.name };
     const say = (line: string): void => void process.stderr.write(`${printable(line)}\n`);
     let text = '';
-    const announce = (plan: Plan): void => {
-      text = printable(planText(plan, target, newValue !== undefined));
+    const announce = (plan: Plan, writing: boolean): void => {
+      text = printable(planText(plan, target, writing));
       if (flags.output === 'text') process.stdout.write(`${text}\n\n`);
       else if (!dryRun) say(text);
     };

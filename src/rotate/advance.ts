@@ -26,6 +26,8 @@ export interface Restart {
   patched?: boolean;
   /** Milliseconds that a container without a readiness probe must have run, since it is "ready" until it crashes. */
   steadyFor?: number;
+  /** When its servers came to accept the new value. Failures from before then do not count. */
+  servedSince?: number;
 }
 
 export interface Advance extends RolloutState {
@@ -58,7 +60,7 @@ export async function advance(
   pods: readonly KubeObject[],
   restart: Restart,
 ): Promise<Advance> {
-  const state = rolloutState(object, pods, restart.isStale);
+  const state = rolloutState(object, pods, restart.isStale, restart.servedSince);
   const stale = pods.filter((pod) => !isStopping(pod) && restart.isStale(pod));
   if (state.state === 'done') return unproven(pods, restart.steadyFor) ?? state;
   if (stale.length === 0 || !isObserved(object)) return state;

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../kube/objects.js';
 import { at, listAt, numberAt, stringAt } from '../system/shape.js';
 import { counted } from '../system/words.js';
-import { containerStatuses, isReady, isStopping } from './pods.js';
+import { containerStatuses, isReady, isStopping, timeAt } from './pods.js';
 
 export interface RolloutState {
   state: 'done' | 'waiting' | 'failed';
@@ -12,11 +12,15 @@ export interface RolloutState {
 /** A container may well crash once or twice while something that it needs comes up. */
 const CRASHES_THAT_FAIL = 3;
 
-/** Whether a workload runs only ready pods that are not old, and the old ones are gone. `pods` come from `podsOf`. */
+/**
+ * Whether a workload runs only ready pods that are not old, and the old ones are gone. `pods` come from `podsOf`.
+ * A crash or a passed deadline from before `since` is no failure: its cause may have been mended meanwhile.
+ */
 export function rolloutState(
   object: KubeObject,
   pods: readonly KubeObject[],
   isOld: (pod: KubeObject) => boolean,
+  since = 0,
 ): RolloutState {
   if (!isObserved(object)) return { state: 'waiting', detail: 'its controller has not seen the change yet' };
   const current = pods.filter((pod) => !isOld(pod) && !isStopping(pod));
@@ -26,8 +30,8 @@ export function rolloutState(
   if (old === 0 && ready >= wanted && hasSettled(object))
     return { state: 'done', detail: `${counted(ready, 'pod')} ready` };
 
-  const troubles = current.filter((pod) => !isReady(pod)).flatMap(troublesOf);
-  const failure = troubles.find(({ fatal }) => fatal)?.text ?? reportedFailure(object);
+  const troubles = current.filter((pod) => !isReady(pod)).flatMap((pod) => troublesOf(pod, since));
+  const failure = troubles.find(({ fatal }) => fatal)?.text ?? reportedFailure(object, since);
   if (failure) return { state: 'failed', detail: failure };
   const parts = [
     `${ready} of ${counted(wanted, 'new pod')} ready`,
@@ -72,9 +76,11 @@ function hasSettled(object: KubeObject): boolean {
   return !numberAt(object, 'spec', 'minReadySeconds') || (available ?? 0) >= wantedPods(object);
 }
 
-function reportedFailure(object: KubeObject): string | undefined {
+function reportedFailure(object: KubeObject, since: number): string | undefined {
   if (object.kind === 'Rollout') return at(object, 'status', 'phase') === 'Degraded' ? 'it is degraded' : undefined;
-  const late = listAt(object, 'status', 'conditions').some((one) => at(one, 'reason') === 'ProgressDeadlineExceeded');
+  const late = listAt(object, 'status', 'conditions').some(
+    (one) => at(one, 'reason') === 'ProgressDeadlineExceeded' && (timeAt(one, 'lastUpdateTime') ?? since) >= since,
+  );
   return late ? 'its rollout passed its progress deadline' : undefined;
 }
 
@@ -82,7 +88,7 @@ export function isCrashing(pod: KubeObject): boolean {
   return !isReady(pod) && troublesOf(pod).some(({ fatal }) => fatal);
 }
 
-function troublesOf(pod: KubeObject): { text: string; fatal: boolean }[] {
+function troublesOf(pod: KubeObject, since = 0): { text: string; fatal: boolean }[] {
   const name = `pod ${pod.metadata.name}`;
   if (listAt(pod, 'status', 'conditions').some((one) => at(one, 'reason') === 'Unschedulable')) {
     return [{ text: `${name} fits on no node`, fatal: false }];
@@ -90,11 +96,12 @@ function troublesOf(pod: KubeObject): { text: string; fatal: boolean }[] {
   return containerStatuses(pod).flatMap((status) => {
     const container = `container ${stringAt(status, 'name')} of ${name}`;
     const reason = stringAt(status, 'state', 'waiting', 'reason') ?? '';
-    const exit = numberAt(status, reason ? 'lastState' : 'state', 'terminated', 'exitCode');
+    const lastRun = at(status, reason ? 'lastState' : 'state', 'terminated');
+    const exit = numberAt(lastRun, 'exitCode');
     if (reason === 'CrashLoopBackOff' || (!reason && exit)) {
       const crashes = (numberAt(status, 'restartCount') ?? 0) + 1;
       const text = `${container} has ended ${counted(crashes, 'time')}${exit === undefined ? '' : `, last with status ${exit}`}`;
-      return [{ text, fatal: crashes >= CRASHES_THAT_FAIL }];
+      return [{ text, fatal: crashes >= CRASHES_THAT_FAIL && (timeAt(lastRun, 'startedAt') ?? since) >= since }];
     }
     return /Err|BackOff|Invalid/.test(reason) ? [{ text: `${container} is in ${reason}`, fatal: false }] : [];
   });

@@ -4,6 +4,7 @@ import { DEPLOYMENTS, SECRETS, STATEFUL_SETS } from '../../src/kube/resources.js
 import { admin, apply, kubeconfigWithRights, kubectl, newNamespace } from '../support/cluster.js';
 import { secret, secretVariable } from '../support/objects.js';
 import {
+  IMAGE,
   PASSWORD,
   podsOfApp,
   prepareCache,
@@ -125,7 +126,13 @@ test.concurrent('three pods with Sentinel are left alone without the overlap, an
 
 test.concurrent('a killed rotation with an overlap goes on, and restarts each workload once', async (context) => {
   const namespace = await newNamespace(context);
-  await startStack(namespace, { server: { annotations } });
+  // Only an init container reads the Secret, so the recipe must find the old password in the configuration.
+  const volumeMounts = [{ name: 'config', mountPath: '/config' }];
+  const bake = ['sh', '-c', `printf 'save ""\\nrequirepass "%s"\\n' "$REDIS_PASSWORD" >/config/redis.conf`];
+  const initContainers = [{ name: 'bake', image: IMAGE, command: bake, env: [PASSWORD], volumeMounts }];
+  const container = { command: ['redis-server', '/config/redis.conf'], env: [], volumeMounts };
+  const pod = { initContainers, volumes: [{ name: 'config', emptyDir: {} }] };
+  await startStack(namespace, { server: { annotations, container, pod } });
   await setPassword(namespace, 'second-password');
   expect(await rotateAndKill(namespace, /step 1/)).toBe('SIGKILL');
   for (const progress of [/overlap confirmed/, /api: /, /api: .* ready\n/, /cache: /])

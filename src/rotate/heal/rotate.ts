@@ -29,7 +29,7 @@ export interface Rotation {
   newValue?: NewValue;
   limits: Limits;
   /** Called before anything is changed. */
-  announce: (plan: Plan) => void;
+  announce: (plan: Plan, writing: boolean) => void;
   say: (line: string) => void;
 }
 
@@ -56,7 +56,7 @@ export async function rotate(client: KubeClient, rotation: Rotation): Promise<Ou
   const written = newValue && { key: newValue.key, before, previous: source };
   const choices = { includeUnknown, skipBundleCheck: rotation.skipBundleCheck, written };
   const plan = planRotation(observation, newValue ? withValue(source, newValue) : source, choices);
-  rotation.announce(plan);
+  rotation.announce(plan, writing !== undefined);
   if (rotation.dryRun) return stopped(plan, [...plan.findings, ...foreseen(plan), ...unknowns(plan)]);
 
   const rights = await missingRights(

@@ -12,7 +12,7 @@ import { stringMapAt } from '../../system/shape.js';
 import { listed } from '../../system/words.js';
 import { keysOf, valueOf } from '../../workloads/values.js';
 import { workloadName } from '../../workloads/workload.js';
-import { advance, type Advance, annotating } from '../advance.js';
+import { advance, type Advance, annotating, type Restart } from '../advance.js';
 import { CLEAR, estimateChange } from '../estimate.js';
 import { ensureOverlap } from '../overlap/ensure.js';
 import { OverlapError } from '../overlap/shell.js';
@@ -39,6 +39,8 @@ export interface Context {
   /** Progress. */
   say: (line: string) => void;
 }
+
+type Patience = Pick<Restart, 'steadyFor' | 'servedSince'>;
 
 const STEADY = 5000;
 const OVERLAP_ATTEMPTS = 3;
@@ -133,11 +135,17 @@ export class Runner {
     const needed = new Set(
       later.flatMap((step) => step.members.flatMap(({ needs }) => needs.map(({ server }) => server))),
     );
+    // A client that was already on the new value may have been crashing until now.
+    const mended = this.finished.size > 0 || this.members.some(({ overlaps }) => overlaps);
+    const servedSince = mended ? Date.now() : 0;
     const failures = new Map<Member, string>();
     const limit = pLimit(this.context.limits.parallel);
     const work = async (member: Member): Promise<void> => {
       if (failures.size > 0) return;
-      const { state, detail } = await this.settle(member, needed.has(member.workload) ? STEADY : 0);
+      const { state, detail } = await this.settle(member, {
+        steadyFor: needed.has(member.workload) ? STEADY : 0,
+        servedSince,
+      });
       if (state === 'done') this.finished.add(member);
       else failures.set(member, detail);
     };
@@ -147,12 +155,12 @@ export class Runner {
     );
   }
 
-  private async settle(member: Member, steadyFor: number): Promise<Advance> {
+  private async settle(member: Member, patience: Patience): Promise<Advance> {
     const { limits, say } = this.context;
     const begun = Date.now();
     let shown = '';
     for (;;) {
-      const result = await this.tick(member, steadyFor).catch((error: unknown): Advance => {
+      const result = await this.tick(member, patience).catch((error: unknown): Advance => {
         if (!(error instanceof KubeError)) throw error;
         return { state: error.transient ? 'waiting' : 'failed', detail: error.message };
       });
@@ -165,7 +173,7 @@ export class Runner {
     }
   }
 
-  private async tick(member: Member, steadyFor: number): Promise<Advance> {
+  private async tick(member: Member, patience: Patience): Promise<Advance> {
     const { workload, method, readings } = member;
     const { observation, choices } = this.context;
     const { apiVersion, kind, metadata } = workload.object;
@@ -181,7 +189,7 @@ export class Runner {
       judgePod(pod, observation, choices).some(({ verdict }) => verdict !== 'fresh');
     const patch = annotating({ [STAMP]: stampOf(this.plan.change.source) });
     const patched = this.restarted.includes(member);
-    const result = await advance(this.client, object, pods, { isStale, patch, method, patched, steadyFor });
+    const result = await advance(this.client, object, pods, { isStale, patch, method, patched, ...patience });
     if (result.did && !patched) {
       this.restarted.push(member);
       await this.tell(member, {

@@ -10,7 +10,7 @@ import { runCommand } from './command.js';
 import { redisAt } from './redis-cli.js';
 import { acceptOn, type Node, type Password } from './redis-node.js';
 import { presentNewPassword } from './redis-peers.js';
-import { heldPasswords, loginsOf, portsOf } from './redis-pod.js';
+import { bakedPasswords, heldPasswords, loginsOf, portsOf } from './redis-pod.js';
 import { type Overlap, overlapKeys, overlapOf } from './settings.js';
 import { OverlapError, type Shell, shellIn, type ShellOptions } from './shell.js';
 
@@ -125,13 +125,12 @@ async function accept(target: Target, { source, keys, previous }: Change): Promi
 async function acceptInRedis(target: Target, source: KubeObject, passwords: readonly Password[]): Promise<Node[]> {
   const { workload, overlap, pod, shellFor } = target;
   const keys = passwords.map(({ key }) => key);
-  const held = await heldPasswords(
-    workload,
-    source,
-    keys,
-    (name) => (isRunning(pod, name) ? shellFor(name) : undefined),
-    overlap.container.name,
-  );
+  const shell = shellFor(overlap.container.name);
+  const ifRunning = (name: string): Shell | undefined => (isRunning(pod, name) ? shellFor(name) : undefined);
+  const held = [
+    ...(await bakedPasswords(workload, source, keys, overlap.container, shell)),
+    ...(await heldPasswords(workload, source, keys, ifRunning, overlap.container.name)),
+  ];
   const logins = loginsOf(
     workload,
     held,
@@ -141,12 +140,7 @@ async function acceptInRedis(target: Target, source: KubeObject, passwords: read
   const nodes: Node[] = [];
   const ports = portsOf(workload, overlap.container);
   for (const { port, declared } of ports) {
-    const node = await acceptOn(
-      redisAt(shellFor(overlap.container.name), ['-p', String(port), ...extra]),
-      logins,
-      held,
-      passwords,
-    );
+    const node = await acceptOn(redisAt(shell, ['-p', String(port), ...extra]), logins, held, passwords);
     if (node) nodes.push(node);
     // A pod that is not ready may not listen yet. It gets no clients either.
     else if (isReady(pod) && (declared || (nodes.length === 0 && port === ports.at(-1)?.port))) {

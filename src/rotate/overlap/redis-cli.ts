@@ -36,13 +36,16 @@ function quoted(word: string): string {
   return `"${word.replace(/[^\w#-]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16).padStart(2, '0')}`)}"`;
 }
 
+/** What Redis means by the text between double quotes. */
+export function unescaped(text: string): string {
+  return text.replace(/\\(?:x([0-9a-f]{2})|(.))/gi, (_, hex: string | undefined, letter: string) =>
+    hex ? String.fromCharCode(parseInt(hex, 16)) : (ESCAPES[letter] ?? letter),
+  );
+}
+
 function parseReply(line: string): Reply {
   const items = [...line.matchAll(/"((?:[^"\\]|\\.)*)"|[^,]+/g)].map(([bare, inner]) =>
-    inner === undefined
-      ? bare
-      : inner.replace(/\\(?:x(..)|(.))/g, (_, hex: string | undefined, letter: string) =>
-          hex ? String.fromCharCode(parseInt(hex, 16)) : (ESCAPES[letter] ?? letter),
-        ),
+    inner === undefined ? bare : unescaped(inner),
   );
   return line.startsWith('ERROR,') ? { error: /^[A-Z]+/.exec(items[1] ?? '')?.[0] ?? 'ERR', items: [] } : { items };
 }

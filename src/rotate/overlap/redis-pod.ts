@@ -2,9 +2,10 @@ import type { KubeObject } from '../../kube/objects.js';
 import { uniqueBy } from '../../system/collections.js';
 import { listAt, numberAt, stringAt } from '../../system/shape.js';
 import { type Container, containersOf } from '../../workloads/pods.js';
-import { readsKey, targetOf } from '../../workloads/reads.js';
+import { type Read, readsKey, targetOf } from '../../workloads/reads.js';
 import { commandOf } from '../../workloads/servers.js';
 import { annotationOf, type Workload } from '../../workloads/workload.js';
+import { unescaped } from './redis-cli.js';
 import { isPassword, redisContainers } from './settings.js';
 import { OverlapError, type Shell } from './shell.js';
 
@@ -68,6 +69,33 @@ export async function heldPasswords(
   return held;
 }
 
+/**
+ * The password that an init container wrote into the server's configuration, where the pod reads only one password.
+ * It stays when the server's own container restarts, whose variable then has a value that the server does not use.
+ */
+export async function bakedPasswords(
+  workload: Workload,
+  source: KubeObject,
+  keys: readonly string[],
+  container: Container,
+  shell: Shell,
+): Promise<Held[]> {
+  const [key, ...others] = keys;
+  const file = /(?:^|\s)(\/[\w./-]+\.conf)(?:\s|$)/.exec(commandOf(container).join(' '))?.[1];
+  const reads = workload.reads.filter(
+    (read) => read.source.kind === 'Secret' && (read.key === undefined || isPassword(workload, read, read.key)),
+  );
+  const isOurs = (read: Read): boolean => read.source.name === source.metadata.name;
+  if (!key || others.length > 0 || !file || !reads.every(isOurs) || !reads.some(({ init }) => init)) return [];
+  const { stdout } = await shell(PRINT_HELD, [file]);
+  const lines = stdout.toString('latin1').matchAll(/^[ \t]*requirepass[ \t]+(?:"(.*)"|'(.*)'|([^\s\0]+))/gm);
+  return [...lines].map(([, double, single, bare]) => ({
+    key,
+    value: single ?? bare ?? unescaped(double ?? ''),
+    refreshed: false,
+  }));
+}
+
 function commandText({ template }: Workload): string {
   return containersOf(template).flatMap(commandOf).join(' ');
 }
@@ -104,8 +132,7 @@ export function portsOf(workload: Workload, container: Container): { port: numbe
 /** Users and passwords to try, the likeliest first: a failed login shows in the server's statistics. */
 export function loginsOf(workload: Workload, held: readonly Held[], others: readonly string[]): [string, string][] {
   const words = commandText(workload);
-  const valueIn = (variable: string | undefined): string[] =>
-    held.flatMap((one) => (one.variable === variable ? one.value : []));
+  const valueIn = (variable = ''): string[] => held.flatMap((one) => (one.variable === variable ? one.value : []));
   const written = [
     ...[...words.matchAll(/requirepass[\s"'=]*\$[({]?(\w+)/g)].map(([, variable]) => ['default', variable]),
     ...[...words.matchAll(/\buser\s+([\w.@-]+)\s+on\b[^>]{0,200}>["']?\$[({]?(\w+)/g)].map(([, user, variable]) => [

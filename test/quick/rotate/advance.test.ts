@@ -70,6 +70,14 @@ test("fails at a third crash or a passed deadline, without the container's own w
   expect((await move(late, [])).state).toBe('failed');
 });
 
+test('waits for a client whose crashes came before its server was mended', async () => {
+  const status = { restartCount: 9, lastState: { terminated: { exitCode: 1, startedAt: time(300) } } };
+  const pods = [podOf(api, 200, { ready: false, state: { waiting: { reason: 'CrashLoopBackOff' } }, status })];
+  const late = rolling({}, { conditions: [{ reason: 'ProgressDeadlineExceeded', lastUpdateTime: time(300) }] });
+  const stateSince = async (seconds) => (await move(late, pods, { servedSince: Date.parse(time(seconds)) })).state;
+  expect([await stateSince(400), await stateSince(250)]).toEqual(['waiting', 'failed']);
+});
+
 test('evicts the next pod only when the last one has a ready successor', async () => {
   const store = reader('store', { kind: 'StatefulSet', spec: { replicas: 2, updateStrategy: { type: 'OnDelete' } } });
   const old = podOf(store, 0);
