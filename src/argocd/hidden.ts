@@ -123,7 +123,13 @@ function isVersionOf({ text, winner }: TracedImage, now: TracedImage): boolean {
   );
 }
 
-export function hiddenSettings({ source, images }: ObservedSource): HiddenSetting[] {
+export function hiddenSettings({
+  source,
+  images,
+}: {
+  source: OpenSource;
+  images: readonly { traced?: TracedImage }[];
+}): HiddenSetting[] {
   const imagePaths = new Set(
     images.flatMap(({ traced }) => Object.values(traced?.valuePaths ?? {}).map(formatValuePath)),
   );

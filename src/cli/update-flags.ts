@@ -24,6 +24,7 @@ export interface UpdateFlags extends ApplicationFlags, RegistryFlags, ClusterFla
   policy?: string[];
   dryRun?: boolean;
   maxChanges?: number;
+  platform?: string[];
   render: boolean;
   matchApplicationName?: string[];
   matchApplicationLabel?: string;
@@ -53,6 +54,7 @@ export function withUpdateFlags(command: Command): Command {
     new Option(flags, description).env(variable);
   return withDestinationFlag(withApplicationFlags(command))
     .option('--max-changes <count>', 'change at most this many places in a run', wholeNumber)
+    .option('--platform <platforms>', 'what every candidate must run on, such as linux/arm64 (repeatable)', commaList)
     .option('--no-render', 'trust the files, and confirm no edit with Helm or Kustomize')
     .option('--match-application-name <pattern>', 'only Applications with such a name (repeatable)', commaList)
     .option('--match-application-label <selector>', "only the cluster's Applications with these labels")
@@ -105,6 +107,7 @@ export async function updaterFrom(
     live,
     clusterPolicies: policy.includes('cluster'),
     policyPaths: policy.filter((source) => source !== 'cluster'),
+    platforms: flags.platform,
     registry,
     trust: trustFrom(flags),
     destinations: destinationOptionsFrom(flags),

@@ -57,6 +57,11 @@ export class Workspace {
     return (await this.parts.tree.git.text(['rev-parse', '--is-shallow-repository'])) === 'true';
   }
 
+  /** @throws InputError if one of the files has changes that are not committed */
+  requireClean(paths: readonly string[]): Promise<void> {
+    return this.parts.tree.requireClean(paths.map((path) => pathInCheckout(this.root, path)));
+  }
+
   /**
    * Writes these files and commits them, and nothing else. Gives the commit, or undefined if nothing would change. In
    * the user's checkout, a file with uncommitted changes is refused. On failure nothing has changed.

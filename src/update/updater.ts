@@ -1,32 +1,26 @@
 // One update cycle: observe, plan, apply. An Updater may be kept, so that renders, tokens and clones serve many cycles.
-import { realpathSync } from 'node:fs';
-import { relative, sep } from 'node:path';
-import pLimit from 'p-limit';
 import type { Application } from '../argocd/application.js';
 import { loadRepositoryCredentials, type RepositoryCredentials } from '../argocd/credentials.js';
 import { type DestinationOptions, Destinations } from '../argocd/destination.js';
 import type { RenderOptions } from '../argocd/render.js';
 import { RepositoryStore, type StoreOptions } from '../argocd/repository-store.js';
-import type { Finding } from '../findings/types.js';
 import type { Trust } from '../gate/cosign/trust.js';
 import type { KubeClient } from '../kube/client.js';
 import { SECRETS } from '../kube/resources.js';
 import type { RegistryClient } from '../registry/client.js';
 import { type Allowances, CredentialForms } from '../registry/credentials/forms.js';
-import { groupBy, uniqueBy } from '../system/collections.js';
-import { InputError, messageOf } from '../system/errors.js';
+import { uniqueBy } from '../system/collections.js';
 import { Scanner } from './choose/scanner.js';
 import { Access } from './observe/access.js';
 import { findJobs, type Selection } from './observe/find-jobs.js';
 import { Gates } from './observe/gates.js';
 import { Origins, View } from './observe/origins.js';
-import { type Plan, Planner } from './plan/planner.js';
+import { Planner } from './plan/planner.js';
 import { type UpdateReport, watchedImage } from './report.js';
 import { Renders } from './targets/renders.js';
+import { applyPlan } from './write/apply.js';
 import { Ledger } from './write/ledger.js';
-import { isLive, patchApplication } from './write/live.js';
 import type { WriteOptions } from './write/options.js';
-import { type Desk, originOf, RepositoryWriter } from './write/repository.js';
 
 export interface UpdaterOptions {
   /** Its Applications, unless `live`, and its markers. */
@@ -37,6 +31,8 @@ export interface UpdaterOptions {
   live?: boolean;
   clusterPolicies?: boolean;
   policyPaths?: readonly string[];
+  /** What every candidate must run on. */
+  platforms?: readonly string[];
   registry: RegistryClient;
   trust: Trust;
   destinations: DestinationOptions;
@@ -55,7 +51,12 @@ export interface Cycle {
   progress?: (text: string) => void;
 }
 
-const WRITES_AT_A_TIME = 8;
+/** What one cycle holds open. */
+interface Connections {
+  store: RepositoryStore;
+  destinations?: Destinations;
+  credentials?: RepositoryCredentials;
+}
 
 export class Updater {
   private readonly renders: Renders;
@@ -97,18 +98,14 @@ export class Updater {
   }
 
   private async update(
-    {
-      store,
-      destinations,
-      credentials,
-    }: { store: RepositoryStore; destinations?: Destinations; credentials?: RepositoryCredentials },
+    { store, destinations, credentials }: Connections,
     { select, signal, progress }: Cycle,
   ): Promise<UpdateReport> {
     const { folder, cluster, live = false, registry, trust, write, policyPaths = [], allowances = {} } = this.options;
     const pushes = write.git === 'push' && !write.dryRun;
     const clusters =
       cluster && destinations && (live || this.options.clusterPolicies) ? { home: cluster, destinations } : undefined;
-    const gates = new Gates({ registry, trust, policyPaths, clusters });
+    const gates = new Gates({ registry, trust, policyPaths, clusters, platforms: this.options.platforms });
     await gates.prepare();
     const access = new Access({ registry, forms: this.forms, allowances, cluster, repositoryCredentials: credentials });
     const origins = new Origins({ store, accessTo: credentials?.git.bind(credentials), refreshFolders: pushes });
@@ -116,8 +113,7 @@ export class Updater {
     if (home && !home.inGit && write.git !== 'edit' && !write.dryRun) await home.workspace();
 
     const found = await findJobs({
-      folder:
-        home && folder !== undefined ? { origin: home, name: folder, path: pathIn(home.tree.root, folder) } : undefined,
+      folder: home && folder !== undefined ? { origin: home, name: folder, path: home.pathOf(folder) } : undefined,
       cluster: cluster && { client: cluster, live },
       selection: { ...this.options.selection, select },
       repositories: store,
@@ -134,14 +130,8 @@ export class Updater {
 
     const ledger = new Ledger(planner);
     progress?.('Writing');
-    await this.apply({ plan, ledger, options: write, registry, onlyByPush: live, signal });
-    const findings = [
-      ...found.findings,
-      ...plan.findings,
-      ...ledger.findings,
-      ...unrefreshed(plan),
-      ...(await gates.notes()),
-    ];
+    await applyPlan({ plan, ledger, options: write, registry, onlyByPush: live, signal }, cluster);
+    const findings = [...found.findings, ...plan.findings, ...ledger.findings, ...(await gates.notes())];
     return {
       version: 1,
       changes: inOrder(uniqueBy(ledger.changes, (change) => JSON.stringify({ ...change, alias: undefined }))),
@@ -150,41 +140,6 @@ export class Updater {
       images: plan.slots.map((slot) => watchedImage(slot, plan.choices.get(slot))),
     };
   }
-
-  private async apply(desk: Desk): Promise<void> {
-    const { plan, ledger, options } = desk;
-    const { cluster } = this.options;
-    const inGit = groupBy(
-      plan.updates.filter((update) => !isLive(update)),
-      (update) => originOf(update, plan.view),
-    );
-    const inCluster = groupBy(plan.updates.filter(isLive), ({ slot }) => slot.job);
-    const inTurn = pLimit(WRITES_AT_A_TIME);
-    await inTurn.map(inGit, async ([origin, updates]) => {
-      if (origin) await new RepositoryWriter(origin, desk).write(updates);
-      else ledger.fail(updates, new InputError('its file belongs to a packaged chart'));
-    });
-    if (cluster)
-      await inTurn.map(inCluster.values(), (updates) => patchApplication(updates, cluster, plan.view, ledger, options));
-  }
-}
-
-function pathIn(root: string, folder: string): string {
-  return relative(root, realpathSync(folder)).replaceAll(sep, '/') || '.';
-}
-
-/** With nothing to push, a checkout that could not be fetched must still not pass as up to date. */
-function unrefreshed({ view, updates, slots }: Plan): Finding[] {
-  return view.origins.opened
-    .filter((origin) => origin.fault && !updates.some((update) => originOf(update, view) === origin))
-    .filter((origin) => slots.some(({ files }) => files.some(({ tree }) => tree === origin.tree)))
-    .map(({ fault, tree }) => ({
-      code: 'write-failed',
-      severity: fault instanceof InputError ? 'error' : 'unknown',
-      message: `The remote is not known to hold what the checkout does: ${messageOf(fault)}`,
-      fix: 'Mend the cause, and run again.',
-      location: { file: tree.folder },
-    }));
 }
 
 /** Repositories are written side by side, and the report must not depend on which ended first. */

@@ -1,5 +1,3 @@
-import { realpathSync } from 'node:fs';
-import { relative, sep } from 'node:path';
 import { type Application, APPLICATIONS, locationOf, parseApplication } from '../../argocd/application.js';
 import { openSources } from '../../argocd/open-source.js';
 import type { Projects } from '../../argocd/project.js';
@@ -37,13 +35,17 @@ export interface ApplicationContext {
 
 export class ApplicationJob implements Job {
   readonly name: string;
+  /** The file of a folder that holds it. */
+  private readonly path: string | undefined;
   private observed = false;
 
   constructor(
     private readonly discovered: Application,
     private readonly context: ApplicationContext,
   ) {
+    const [{ home }, file] = [context, discovered.document?.source.file];
     this.name = discovered.name;
+    this.path = file && 'tree' in home ? home.pathOf(file) : undefined;
   }
 
   async observe(view: View): Promise<Observation> {
@@ -68,7 +70,7 @@ export class ApplicationJob implements Job {
 
   /** The Application as it is now, and its own document if that can be edited. Undefined if it is gone. */
   private async read(view: View): Promise<{ application: Application; spec?: Place } | undefined> {
-    const { discovered, observed } = this;
+    const { discovered, observed, path } = this;
     const { home, argocdNamespace } = this.context;
     const reparsed = (manifest: Manifest): Application => ({
       ...parseApplication(manifest, argocdNamespace),
@@ -81,10 +83,9 @@ export class ApplicationJob implements Job {
       const application = object && reparsed(liveManifest(object));
       return application && { application, spec: { live: application } };
     }
-    if (!discovered.document) return { application: discovered };
+    if (!discovered.document || path === undefined) return { application: discovered };
 
     const tree = view.treeOf(home);
-    const path = relative(home.tree.root, realpathSync(discovered.document.source.file)).replaceAll(sep, '/');
     const documents = tree.documents(path);
     const offset = discovered.document.root.start;
     for (const document of [...documents.filter(({ root }) => root.start === offset), ...documents]) {
@@ -104,9 +105,10 @@ export class ApplicationJob implements Job {
     view: View,
   ): Promise<Opened> {
     const { projects, renders, access, pushes, home } = this.context;
-    const { target, explicit, method: named } = rules.writeBack;
+    const { explicit, method: named } = rules.writeBack;
     // In a folder everything is a file, so a target counts even where no method is named.
-    const method = !explicit && 'tree' in home && (target || !spec) ? 'git' : named;
+    const method = !explicit && 'tree' in home && (rules.writeBack.target || !spec) ? 'git' : named;
+    const target = method === 'git' ? rules.writeBack.target : undefined;
     const writeBack = { ...rules.writeBack, method };
     requireAllowed(application, writeBack, projects);
     const repositories = await repositoriesOf(application, writeBack, { view, access, pushes });

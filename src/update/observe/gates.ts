@@ -21,6 +21,7 @@ export interface GatesOptions {
   trust: Trust;
   /** Files and folders of policies, which apply to every destination. */
   policyPaths: readonly string[];
+  platforms?: readonly string[];
   /** Set if the clusters' own policies and pull secrets count. */
   clusters?: { home: KubeClient; destinations: Destinations };
 }
@@ -36,9 +37,9 @@ export class Gates {
 
   constructor(private readonly options: GatesOptions) {}
 
-  /** @throws InputError if a policy's file cannot be read */
+  /** @throws InputError if a policy's file or a platform cannot be read */
   async prepare(): Promise<void> {
-    if (this.options.policyPaths.length > 0) await this.judgeOf(undefined);
+    await this.judgeOf(undefined);
   }
 
   async judge(slot: Slot, image: ImageReference, credentials: CredentialSource[]): Promise<Finding[]> {
@@ -91,9 +92,9 @@ export class Gates {
 
   private judgeOf(cluster: KubeClient | undefined): Promise<Judge> {
     return remember(this.judges, cluster, async () => {
-      const { registry, trust, policyPaths: paths } = this.options;
+      const { registry, trust, platforms, policyPaths: paths } = this.options;
       const policies = cluster || paths.length > 0 ? await loadPolicies({ paths, cluster }) : undefined;
-      return { gate: new Gate({ policies, cluster, registry, trust }), needsWorkload: hasRules(policies) };
+      return { gate: new Gate({ policies, cluster, registry, trust, platforms }), needsWorkload: hasRules(policies) };
     });
   }
 }

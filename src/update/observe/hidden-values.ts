@@ -1,8 +1,8 @@
 // An override file that an updater keeps current also hides what people write in the Application. Without this, a
 // mistyped tag there would be reported as "up to date".
+import { hiddenSettings } from '../../argocd/hidden.js';
 import type { ImageLayer } from '../../argocd/layers.js';
-import { field, itemsOf } from '../../argocd/settings.js';
-import { textOf, whereIs, type Written } from '../../argocd/written.js';
+import { whereIs, type Written } from '../../argocd/written.js';
 import { locationName } from '../../findings/names.js';
 import type { Finding } from '../../findings/types.js';
 import { formatReference, tryParseReference } from '../../image/reference.js';
@@ -19,10 +19,7 @@ export async function hiddenValues(opened: Opened, claims: readonly Claim[], acc
   const ofTags = claims.flatMap((claim) =>
     claim.site.layers.map((layer) => hiddenTag(layer, claim, opened.application.namespace, access)),
   );
-  return [
-    ...(await Promise.all(ofTags)).flat(),
-    ...opened.surveys.flatMap((survey) => hiddenParameters(survey, claims)),
-  ];
+  return [...(await Promise.all(ofTags)).flat(), ...opened.surveys.flatMap(hiddenParameters)];
 }
 
 /** A tag that an updater has moved on from is no fault. One that is newer, or does not exist, was meant to count. */
@@ -55,30 +52,22 @@ async function hiddenTag(
   return [shadowed, { code: 'image-missing', severity, message, fix: 'Correct the tag, or remove it.', ...where }];
 }
 
-function hiddenParameters({ source }: Survey, claims: readonly Claim[]): Finding[] {
-  const lists = source.settings.all('helm', 'parameters');
-  const [own, effective] = [lists[0], lists.at(-1)];
-  if (own?.holder.kind !== 'spec' || !effective || effective === own) return [];
-  const ofImages = new Set(
-    claims.flatMap(({ site }) => site.layers.map(({ holder, path }) => holder.kind === 'spec' && path.join())),
+function hiddenParameters({ source, trace }: Survey): Finding[] {
+  const hidden = hiddenSettings({ source, images: trace.images.map((traced) => ({ traced })) });
+  const parameters = hidden.filter(({ list, written }) => list === 'helm.parameters' && written.holder.kind === 'spec');
+  const [first] = parameters;
+  if (!first) return [];
+  const names = listed(
+    parameters.map(({ name }) => name),
+    5,
   );
-  const text = (entry: Written, key: string): string | undefined => {
-    const written = field(entry, key);
-    return written && textOf(written);
-  };
-  const inEffect = new Map(itemsOf(effective).map((entry) => [text(entry, 'name'), text(entry, 'value')]));
-  const names = itemsOf(own)
-    .filter((entry) => !ofImages.has(field(entry, 'value')?.path.join() ?? ''))
-    .filter((entry) => inEffect.get(text(entry, 'name')) !== text(entry, 'value'))
-    .flatMap((entry) => text(entry, 'name') ?? []);
-  if (names.length === 0) return [];
   return [
     {
       code: 'override-shadowed',
       severity: 'warning',
-      message: `The parameters in ${nameOf(effective)} replace the Application's own, which hides ${listed(names, 5)}.`,
+      message: `The parameters in ${nameOf(first.by)} replace the Application's own, which hides ${names}.`,
       fix: 'Copy them to the override file, or move them to helm.valuesObject, which it does not replace.',
-      ...about({ subject: source.application.subject, location: whereIs(own) }),
+      ...about({ subject: source.application.subject, location: whereIs(first.written) }),
     },
   ];
 }

@@ -1,5 +1,6 @@
 // The repositories that one run reads, and for those that it can write, how.
-import { relative } from 'node:path';
+import { realpathSync } from 'node:fs';
+import { relative, sep } from 'node:path';
 import type { Application } from '../../argocd/application.js';
 import type { RepositoryAddress } from '../../argocd/repositories.js';
 import type { RepositoryStore } from '../../argocd/repository-store.js';
@@ -12,8 +13,7 @@ import { InputError } from '../../system/errors.js';
 
 /** A folder of the user's, or a clone of one branch. */
 export class Origin {
-  /** What is wrong with pushing to it, if that is known already. */
-  fault?: unknown;
+  private refreshed?: Promise<void>;
   private opened?: Promise<Workspace>;
 
   constructor(
@@ -42,6 +42,11 @@ export class Origin {
     return 'workspace' in this.files || this.files.checkout !== undefined;
   }
 
+  /** The path in its tree of a file or folder that exists on this machine. */
+  pathOf(onDisk: string): string {
+    return relative(this.tree.root, realpathSync(onDisk)).replaceAll(sep, '/') || '.';
+  }
+
   /** @throws InputError if the folder is not a checkout */
   async workspace(): Promise<Workspace> {
     if ('workspace' in this.files) return this.files.workspace;
@@ -49,8 +54,18 @@ export class Origin {
     return (this.opened ??= this.files.checkout.workspace());
   }
 
+  /** @throws why the last `refresh` failed, since nothing can be pushed then */
+  async writable(): Promise<Workspace> {
+    await this.refreshed;
+    return this.workspace();
+  }
+
   /** Moves to the remote's present head. */
-  async refresh(): Promise<void> {
+  refresh(): Promise<void> {
+    return (this.refreshed = this.moveToRemote());
+  }
+
+  private async moveToRemote(): Promise<void> {
     const workspace = await this.workspace();
     await workspace.refresh();
     this.tree = new SourceTree(this.tree.folder, { ...this.tree.options, revision: workspace.head });
@@ -112,7 +127,8 @@ export class Origins {
   private local(tree: SourceTree, checkout: Checkout | undefined): Promise<Origin> {
     return remember(this.known, tree.root, async () => {
       const origin = this.add(new Origin(tree, { checkout }));
-      if (this.options.refreshFolders) await origin.refresh().catch((error: unknown) => (origin.fault = error));
+      // A failure matters only to what is written there, and `writable` repeats it.
+      if (this.options.refreshFolders) await origin.refresh().catch(() => undefined);
       return origin;
     });
   }

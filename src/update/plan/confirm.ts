@@ -38,7 +38,7 @@ export async function objectionTo(
         opened.renders,
         own.map(({ site }) => site.id),
       );
-      for (const move of own) await requireEffect(move, after, opened);
+      for (const move of own) await requireEffect(move, own, after, opened);
       await requireNothingElse(own, before, after);
     }
     return undefined;
@@ -57,14 +57,18 @@ function reopen({ application, writing, repositories }: Opened, draft: Draft): R
   );
 }
 
-async function requireEffect(move: Move, after: Survey, opened: Opened): Promise<void> {
+async function requireEffect(move: Move, all: readonly Move[], after: Survey, opened: Opened): Promise<void> {
   const { rule, next, survey } = move;
   const candidates = await candidatesOf([after], rule, opened.writing);
   const site = candidates.find((claim) => claim.site.id === move.site.id)?.site;
   if (!runs(site?.text, next)) throw hindrance(move, site, opened);
 
   const running = await after.running();
-  if (!running || running.some((text) => runs(text, next))) return;
+  if (!running) return;
+  // Another container may have run the same image all along.
+  const count = (texts: readonly (string | undefined)[]): number => texts.filter((text) => runs(text, next)).length;
+  if (count(running) > Math.max(0, count((await survey.running()) ?? []) - count(all.map(({ site }) => site.text))))
+    return;
   // With force-update the image may stand where no pod names it, such as in a ConfigMap.
   if (!running.some((text) => isImageOf(rule, text)) && (await mentions(after, next)) > (await mentions(survey, next)))
     return;

@@ -115,8 +115,7 @@ export class RepositoryWriter {
   private async push(batch: Batch, origin: Origin, view: View): Promise<Write | undefined> {
     for (let attempt = 1; batch.updates.length > 0; attempt++) {
       if (!this.pushes) return this.enter('planned', batch.updates, origin);
-      if (origin.fault) throw origin.fault as Error;
-      const workspace = await origin.workspace();
+      const workspace = await origin.writable();
       const write = this.describe(origin === this.origin ? 'pushed' : 'proposed', batch.updates, origin);
       const commit = await this.commit(workspace, batch.updates, origin.tree);
       const outcome = await workspace.push().catch(async (error: unknown) => {

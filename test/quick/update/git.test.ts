@@ -1,0 +1,246 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { fakeRegistry } from '../../support/fake-registry.js';
+import { scratch, writeFiles } from '../../support/files.js';
+import { git, newRemote, serveGit } from '../../support/git.js';
+import { kustomized, like, managed, update } from '../../support/update.js';
+
+const registry = await fakeRegistry();
+const R = registry.host;
+for (const tag of ['app:1.0.0', 'app:1.1.0', 'app:2.0.0']) registry.push(tag, { labels: { source: 'ci' } });
+const marked = (tag, name = 'app', range = '~1') => `image: ${R}/${name}:${tag} # lockstep: ${range}\n`;
+const push = (folder, write) => update(folder, { write: { git: 'push', ...write }, repositories: {} });
+
+/** A served remote whose files may name its URL, and a checkout of it. */
+async function project(filesFor) {
+  const remote = newRemote();
+  const served = await serveGit(remote);
+  remote.commit(typeof filesFor === 'function' ? filesFor(served.url) : filesFor);
+  return { remote, served, folder: remote.clone(served.url) };
+}
+
+const application = (name, url, settings, image = `${R}/app`) => ({
+  [`apps/${name}.yaml`]: managed(name, { 'image-list': `app=${image}:~1`, ...settings }, {}, { url }),
+  ...kustomized(name, { web: `${image}:1.0.0` }),
+});
+
+test('a hundred Applications take one fetch, one commit and one push, and a second run none', async () => {
+  const names = Array.from({ length: 100 }, (_, index) => `web-${index}`);
+  const { remote, served, folder } = await project((url) =>
+    Object.assign({}, ...names.map((name) => application(name, url))),
+  );
+  remote.commit({ other: 'x' }, { message: 'Other' });
+  const report = await push(folder);
+  expect(report.changes.map(({ status }) => status)).toEqual(names.map(() => 'pushed'));
+  expect(report.writes).toMatchObject([{ commit: remote.head(), repository: served.url, branch: 'main' }]);
+  expect(remote.subjects().slice(0, 2)).toEqual([
+    'build: automatic update of web-0, web-1, web-10 and 97 more',
+    'Other',
+  ]);
+  expect(await push(folder)).toMatchObject({ changes: [], findings: [], writes: [] });
+  expect(served).toMatchObject({ fetches: 1, pushes: 1 });
+});
+
+test("a commit holds only the update, and leaves the user's other work alone", async () => {
+  const { served, folder } = await project({ 'v.yaml': marked('1.0.0'), notes: 'a' });
+  writeFiles(folder, { notes: 'b' });
+  git(folder, 'add', 'notes');
+  const commit = { author: { name: 'Robot', email: 'robot@example.test' }, signOff: true };
+  const report = await update(folder, { write: { git: 'commit', commit } });
+  expect(report.changes).toMatchObject([{ status: 'committed' }]);
+  expect(git(folder, 'show', '--name-only', '--format=%an%n%B')).toBe(
+    `Robot\nbuild: automatic update of v.yaml\n\n- ${R}/app:1.1.0 (was 1.0.0)\n\nLockstep-Update: v1\nSigned-off-by: Robot <robot@example.test>\n\n\nv.yaml`,
+  );
+  expect(git(folder, 'status', '--short')).toBe('M  notes');
+  expect(served.pushes).toBe(0);
+});
+
+test("a commit template gets argocd-image-updater's fields", async () => {
+  const { remote, folder } = await project((url) => application('web', url));
+  const commitTemplate =
+    '{{ .AppName }}:{{ range .AppChanges }} {{ .Image }} {{ .OldTag }}>{{ .NewTag }} {{ index .Labels "source" }}{{ end }}';
+  await push(folder, { commitTemplate });
+  expect(remote.subjects()[0]).toBe('web: app 1.0.0>1.1.0 ci');
+});
+
+describe('a push that loses a race', () => {
+  test("is planned again, so the other's edit of the same file survives", async () => {
+    const { remote, served, folder } = await project({ 'v.yaml': marked('1.0.0') });
+    served.onPush = (count) =>
+      void (count === 1 && remote.commit({ 'v.yaml': `a: 1\n---\n${marked('1.0.0', 'app', '>=1')}` }));
+    expect((await push(folder)).to).toEqual([`${R}/app:2.0.0`]);
+    expect(remote.read('v.yaml')).toBe(`a: 1\n---\n${marked('2.0.0', 'app', '>=1')}`);
+  });
+
+  test('reports no change if the other has removed the rule', async () => {
+    const { remote, served, folder } = await project((url) => application('web', url));
+    served.onPush = () => void remote.commit({ 'apps/web.yaml': null }, { message: 'Retire' });
+    expect(await push(folder)).toMatchObject({ changes: [], findings: [] });
+    expect(remote.subjects()[0]).toBe('Retire');
+  });
+
+  test('gives up after five attempts', async () => {
+    const { remote, served, folder } = await project({ 'v.yaml': marked('1.0.0') });
+    served.onPush = (count) => void remote.commit({ other: `${count}` });
+    expect(await push(folder)).toMatchObject({
+      changes: [],
+      findings: [{ code: 'write-failed', message: like(/each of 5 attempts/) }],
+    });
+  });
+});
+
+test.each([
+  ['forbid', 'error'],
+  ['drop', 'unknown'],
+])('a push that meets "%s" is no change, and leaves no commit or edit behind', async (fault, severity) => {
+  const { remote, served, folder } = await project({ 'v.yaml': marked('1.0.0') });
+  served.onPush = () => fault;
+  expect(await push(folder)).toMatchObject({ changes: [], writes: [], findings: [{ code: 'write-failed', severity }] });
+  expect(git(folder, 'rev-parse', 'HEAD')).toBe(remote.head());
+  expect(readFileSync(join(folder, 'v.yaml'), 'utf8')).toBe(marked('1.0.0'));
+});
+
+test('a checkout that is current does not pass while its remote cannot be read', async () => {
+  const { served, folder } = await project({ 'v.yaml': marked('1.1.0') });
+  served.login = 'someone:else';
+  expect((await push(folder)).codes).toEqual(['write-failed']);
+});
+
+test('an earlier edit that was never committed does not pass as pushed', async () => {
+  const { served, folder } = await project({ 'v.yaml': marked('1.0.0') });
+  await update(folder);
+  expect((await push(folder)).findings).toMatchObject([
+    { code: 'write-failed', message: like(/commit or stash the changes to v.yaml/) },
+  ]);
+  expect(served.pushes).toBe(0);
+});
+
+test('a repository that refuses does not stop another, and a clone is written only by a push', async () => {
+  const [good, bad] = await Promise.all([0, 1].map(() => project(kustomized('web', { web: `${R}/app:1.0.0` }))));
+  bad.served.onPush = () => 'forbid';
+  const applications = Object.entries({ bad, good }).map(([name, { served }]) =>
+    managed(name, { 'image-list': `${R}/app:~1` }, { path: 'web' }, { url: served.url }),
+  );
+  const { folder } = await project({ 'apps.yaml': applications });
+  expect((await update(folder)).changes.map(({ status }) => status)).toEqual(['planned', 'planned']);
+  expect(await push(folder)).toMatchObject({
+    changes: [{ status: 'pushed', subject: { name: 'good' } }],
+    findings: [{ code: 'write-failed', subject: { name: 'bad' } }],
+  });
+  expect(good.remote.read('web/.argocd-source-good.yaml')).toContain('1.1.0');
+});
+
+describe('branches', () => {
+  test("two updates to a push branch both land, and others' commits on it survive", async () => {
+    for (const tag of ['1.0.0', '1.1.0']) registry.push(`branched:${tag}`);
+    const { remote, folder } = await project((url) =>
+      application('web', url, { 'git-branch': 'main:updates' }, `${R}/branched`),
+    );
+    const main = remote.head();
+    expect((await push(folder)).changes).toMatchObject([{ status: 'proposed' }]);
+    expect(await push(folder)).toMatchObject({
+      changes: [],
+      findings: [{ code: 'update-held', message: like(/updates is ahead/) }],
+    });
+
+    remote.commit({ review: 'x' }, { branch: 'updates', message: 'Review' });
+    registry.push('branched:1.2.0');
+    expect((await push(folder)).to).toEqual([`${R}/branched:1.2.0`]);
+    expect(remote.subjects('updates').slice(0, 3)).toEqual([
+      'build: automatic update of web',
+      'Review',
+      'build: automatic update of web',
+    ]);
+    expect(remote.read('web/.argocd-source-web.yaml', 'updates')).toContain('1.2.0');
+    expect(remote.head()).toBe(main);
+  });
+
+  test('a template names the branch, and a bad name stops only its own Application', async () => {
+    const { remote, folder } = await project((url) => ({
+      ...application('web', url, { 'git-branch': ':up{{ range .Images }}-{{ .Alias }}-{{ .NewTag }}{{ end }}' }),
+      ...application('bad', url, { 'git-branch': ':--delete' }),
+    }));
+    expect((await push(folder)).findings).toMatchObject([{ code: 'write-failed', subject: { name: 'bad' } }]);
+    expect(remote.branches()).toEqual(['main', 'up-app-1.1.0']);
+  });
+
+  test("a base branch other than the checkout's is the one that is pushed to", async () => {
+    const { remote, folder } = await project((url) => application('web', url, { 'git-branch': 'prod' }));
+    remote.commit({}, { branch: 'prod' });
+    const main = remote.head();
+    expect((await update(folder, { write: { dryRun: true } })).findings).toMatchObject([
+      { severity: 'warning', message: like(/is on main/) },
+    ]);
+    expect(await push(folder)).toMatchObject({
+      findings: [],
+      writes: [{ branch: 'prod', commit: remote.head('prod') }],
+    });
+    expect(remote.head()).toBe(main);
+  });
+
+  test("Flux's automation gives the branch, the author and the message", async () => {
+    const flux = (kind, spec) => ({
+      apiVersion: 'image.toolkit.fluxcd.io/v1',
+      kind,
+      metadata: { name: 'app', namespace: 'flux' },
+      spec,
+    });
+    const messageTemplate = '{{ .AutomationObject }}{{ range .Changed.Changes }} {{ .NewValue }}{{ end }}';
+    const { remote, folder } = await project({
+      'v.yaml': 'tag: 1.0.0 # {"$imagepolicy": "flux:app:tag"}\n',
+      'flux.yaml': [
+        flux('ImageRepository', { image: `${R}/app` }),
+        flux('ImagePolicy', { imageRepositoryRef: { name: 'app' }, policy: { semver: { range: '1.x' } } }),
+        flux('ImageUpdateAutomation', {
+          git: {
+            commit: { author: { name: 'Bot', email: 'b@example.test' }, messageTemplate },
+            push: { branch: 'auto' },
+          },
+        }),
+      ],
+    });
+    expect((await push(folder)).findings).toEqual([]);
+    expect(git(remote.path, 'log', '-1', '--format=%an: %s', 'auto')).toBe(`Bot: flux/app ${R}/app:1.1.0`);
+    expect(remote.read('v.yaml', 'auto')).toMatch(/^tag: 1.1.0 #/);
+  });
+});
+
+describe("a person's rollback", () => {
+  const OVERRIDE = 'web/.argocd-source-web.yaml';
+  const rollbacks = {
+    'in the override file': (image) => ({ [OVERRIDE]: { kustomize: { images: [`${image}:1.0.3`] } } }),
+    'that deletes the override file': () => ({ [OVERRIDE]: null }),
+  };
+
+  test.each(Object.keys(rollbacks))('%s holds until a newer tag appears', async (kind) => {
+    const name = `rolled-${kind.length}`;
+    for (const tag of ['1.0.0', '1.0.3', '1.0.6']) registry.push(`${name}:${tag}`);
+    const { remote, folder } = await project((url) => application('web', url, {}, `${R}/${name}`));
+    await push(folder);
+    remote.commit(rollbacks[kind](`${R}/${name}`));
+    const held = await push(folder);
+    expect(held.to).not.toContain(`${R}/${name}:1.0.6`);
+    expect(held.findings).toMatchObject([{ code: 'update-held', message: like(/rolled back from 1.0.6/) }]);
+    expect((await push(folder)).to).not.toContain(`${R}/${name}:1.0.6`);
+    registry.push(`${name}:1.0.7`);
+    expect((await push(folder)).to).toEqual([`${R}/${name}:1.0.7`]);
+  });
+
+  test('holds only its own image, also after others in the file have moved on', async () => {
+    for (const tag of ['one:1.0.0', 'one:1.1.0', 'two:1.0.0']) registry.push(tag);
+    const file = (one, two) => ({ 'v.yaml': `${marked(one, 'one')}---\n${marked(two, 'two')}` });
+    const { remote, folder } = await project(file('1.1.0', '1.0.0'));
+    remote.commit(file('1.0.0', '1.0.0'));
+    registry.push('two:1.1.0');
+    expect((await push(folder)).to).toEqual([`${R}/two:1.1.0`]);
+    expect(await push(folder)).toMatchObject({ changes: [], codes: ['update-held'] });
+  });
+
+  test('a shallow checkout says that it may hide one', async () => {
+    const [remote, folder] = [newRemote(), scratch()];
+    remote.commit({ 'v.yaml': marked('1.0.0') });
+    git(folder, 'clone', '--quiet', '--depth=1', remote.url, '.');
+    expect((await update(folder)).codes).toEqual(['history-incomplete']);
+  });
+});
