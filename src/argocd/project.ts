@@ -20,8 +20,10 @@ export class Projects {
     const ofSources = application.sources.map(({ repoURL }) => this.repositoryRefusal(application, repoURL));
     return (
       ofSources.find(Boolean) ??
+      (application.instanceName === application.name
+        ? undefined
+        : this.namespaceRefusal(application, application.namespace)) ??
       this.judge(application, (project) => {
-        if (!allowsNamespace(project, application)) return `Applications in namespace ${application.namespace}`;
         const namespace = application.destination.namespace ?? '';
         if (allowsDestination(project, cluster, namespace) !== false) return undefined;
         return `the destination ${cluster.server ?? cluster.name ?? '(none)'}, namespace ${namespace || '(none)'}`;
@@ -33,6 +35,13 @@ export class Projects {
   repositoryRefusal(application: Pick<Application, 'project'>, url: string): string | undefined {
     return this.judge(application, (project) =>
       allowsRepository(project, url) ? undefined : `the repository ${redactUrls(url)}`,
+    );
+  }
+
+  /** Whether the project's `sourceNamespaces` take a namespace other than Argo CD's own. */
+  namespaceRefusal(application: Pick<Application, 'project'>, namespace: string): string | undefined {
+    return this.judge(application, (project) =>
+      allowsNamespace(project, namespace) ? undefined : `Applications in namespace ${namespace}`,
     );
   }
 
@@ -79,8 +88,7 @@ function allowsRepository(project: KubeObject, url: string): boolean {
   return patterns.some(passed) && patterns.filter(isDenial).every(passed);
 }
 
-function allowsNamespace(project: KubeObject, { name, instanceName, namespace }: Application): boolean {
-  if (instanceName === name) return true;
+function allowsNamespace(project: KubeObject, namespace: string): boolean {
   return stringsAt(project, 'spec', 'sourceNamespaces').some((pattern) => {
     if (!/^\/.*\/$/.test(pattern)) return matchesGlob(pattern, namespace, 'flat');
     const regexp = compileRegexp(pattern.slice(1, -1));
