@@ -31,8 +31,27 @@ export interface CheckReport extends Report {
   images: number;
 }
 
+type Judging = Pick<CheckRequest, 'registry' | 'trust' | 'platforms' | 'policies' | 'cluster' | 'base' | 'onProgress'>;
+
 export async function runCheck(request: CheckRequest): Promise<CheckReport> {
-  const { upgrade, base, gate } = await observe(request);
+  const { upgrade, base } = await observe(request);
+  return judgeVersions(upgrade, base, request);
+}
+
+/** Checks objects that are rendered already against what runs in a cluster. */
+export async function checkAgainstCluster(
+  manifests: Manifest[],
+  request: Omit<Judging, 'base'> & { cluster: KubeClient },
+): Promise<CheckReport> {
+  const { liveCounterparts } = await import('./cluster-base.js');
+  const parts = [{ input: 0, place: '', rendered: true, manifests }];
+  const upgrade: Version = { parts, applications: [], findings: [], counts: [manifests.length] };
+  const base = { ...upgrade, parts: await liveCounterparts(parts, request.cluster) };
+  return judgeVersions(upgrade, base, { ...request, base: CLUSTER });
+}
+
+async function judgeVersions(upgrade: Version, base: Version | undefined, request: Judging): Promise<CheckReport> {
+  const gate = await gateFor(upgrade, request);
   const placements = placementsOf(upgrade.parts);
   const pairs = base ? pairPlacements(placementsOf(base.parts), placements) : [];
   const [described, verdicts, shadowed] = await Promise.all([
@@ -59,8 +78,8 @@ export async function runCheck(request: CheckRequest): Promise<CheckReport> {
   };
 }
 
-async function observe(request: CheckRequest): Promise<{ upgrade: Version; base?: Version; gate: Gate }> {
-  const { paths, policies, cluster, registry, trust, platforms } = request;
+async function observe(request: CheckRequest): Promise<{ upgrade: Version; base?: Version }> {
+  const { paths, cluster } = request;
   if (paths.length === 0) throw new InputError('there is no path to check');
   if ([...paths, request.base].filter((path) => path === STANDARD_INPUT).length > 1) {
     throw new InputError('standard input can be read only once');
@@ -75,14 +94,17 @@ async function observe(request: CheckRequest): Promise<{ upgrade: Version; base?
   assertHoldsObjects(paths, upgrade);
   const base =
     request.base === undefined ? undefined : await readBase({ base: request.base, paths, upgrade, cluster }, options);
+  return { upgrade, base };
+}
 
+async function gateFor(upgrade: Version, { policies, cluster, registry, trust, platforms }: Judging): Promise<Gate> {
   const sources = {
     paths: policies.filter((path) => path !== CLUSTER),
     ...(policies.includes(CLUSTER) && { cluster }),
   };
   const objects = manifestsOf(upgrade.parts).map(({ object }) => object);
   const loaded = policies.length > 0 ? await loadPolicies(sources) : undefined;
-  return { upgrade, base, gate: new Gate({ policies: loaded, objects, cluster, registry, trust, platforms }) };
+  return new Gate({ policies: loaded, objects, cluster, registry, trust, platforms });
 }
 
 async function judgeAll(
@@ -112,7 +134,7 @@ async function betweenWorkloads(
   upgrade: Version,
   base: Version | undefined,
   blocked: ReadonlySet<KubeObject>,
-  request: CheckRequest,
+  request: Judging,
 ): Promise<Finding[]> {
   const earlier = base && manifestsOf(base.parts);
   const upgrades = upgradesFrom(earlier, request.base === CLUSTER);

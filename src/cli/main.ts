@@ -11,6 +11,7 @@ interface Entry {
 
 const COMMANDS: Record<string, Entry> = {
   check: { summary: 'say whether an upgrade will run, before it is applied', load: () => import('./check.js') },
+  presync: { summary: "check an Application's pending sync, from a PreSync hook", load: () => import('./presync.js') },
 
   update: { summary: 'move images forward in git', load: () => import('./update.js') },
 

@@ -16,6 +16,8 @@ export const FINDING_CODES = {
   'secret-required': 'A workload now needs a Secret that the inputs do not define',
   'override-shadowed': 'A value that someone set is hidden by an override',
   'not-rendered': 'An Application or a generator could not be rendered, so its images are not known',
+  'revision-not-pinned': 'A sync names a branch or a range, which may move after it is checked',
+  'check-bypassed': 'Someone chose to sync without the check',
   'unstable-secret': 'A chart makes a new value at each render',
   'unguarded-secret': "Nothing restarts a shared value's readers together",
   'no-matching-tag': 'No tag passes the filters of an update rule',
