@@ -29,3 +29,9 @@ export function someOf(...words: string[]): (value: string, earlier?: string[]) 
     throw new InvalidArgumentError(`It takes ${words.join(' and ')}.`);
   };
 }
+
+export function address(value: string): { host?: string; port: number } {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(value) ?? [];
+  if (!port || Number(port) > 65_535) throw new InvalidArgumentError('An address looks like :9090 or 127.0.0.1:9090.');
+  return { host: bracketed ?? (plain || undefined), port: Number(port) };
+}

@@ -4,11 +4,14 @@ import { connect } from '../kube/client.js';
 import { InputError } from '../system/errors.js';
 import { createLog, LOG_LEVELS, type LogLevel } from '../system/log.js';
 import { listed } from '../system/words.js';
-import { period, trueOrFalse } from './controller-options.js';
+import { type AdmissionFlags, loadAdmissionJob, withAdmissionFlags } from './admission-flags.js';
+import { withApplicationFlags } from './application-flags.js';
+import { address, period, trueOrFalse } from './controller-options.js';
 import { loadRotationJob, type RotationFlags, withRotationFlags } from './controller-rotation.js';
 import { type ClusterFlags, commaList, withClusterFlags } from './options.js';
+import { withRegistryFlags } from './registry-flags.js';
 
-interface Flags extends ClusterFlags, RotationFlags {
+interface Flags extends ClusterFlags, RotationFlags, AdmissionFlags {
   jobs?: string[];
   listen: { host?: string; port: number };
   leaderElection: boolean;
@@ -29,6 +32,7 @@ interface JobEntry {
 
 const JOBS: Record<string, JobEntry> = {
   rotate: { addFlags: withRotationFlags, load: loadRotationJob },
+  admission: { addFlags: withAdmissionFlags, load: loadAdmissionJob },
 };
 
 export function define(command: Command): void {
@@ -49,6 +53,8 @@ export function define(command: Command): void {
     .option('--log-level <level>', LOG_LEVELS.join(', '), logLevel, 'info')
     .option('--log-format <format>', 'json or text', logFormat, 'json');
   for (const { addFlags } of Object.values(JOBS)) addFlags(command);
+  withApplicationFlags(command.optionsGroup('Argo CD and rendering:'));
+  withRegistryFlags(command.optionsGroup('Registries and signatures:'));
   command.action(run);
 }
 
@@ -95,12 +101,6 @@ async function chosenJobs(flags: Flags): Promise<Record<string, JobFactory>> {
     jobs[name] = await load(flags);
   }
   return jobs;
-}
-
-function address(value: string): Flags['listen'] {
-  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(value) ?? [];
-  if (!port || Number(port) > 65_535) throw new InvalidArgumentError('An address looks like :9090 or 127.0.0.1:9090.');
-  return { host: bracketed ?? (plain || undefined), port: Number(port) };
 }
 
 function objectName(value: string): string {
