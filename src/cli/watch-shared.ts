@@ -1,9 +1,9 @@
 import { existsSync, writeFileSync } from 'node:fs';
-import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { InputError, messageOf } from '../system/errors.js';
 import { createLog, LOG_LEVELS, type LogLevel } from '../system/log.js';
 import type { Recorder } from '../watch/events.js';
+import { keepSmall } from '../watch/footprint.js';
 import { MAX_DELAY, whileAlive, within } from '../watch/lifetime.js';
 import { DEFAULT_PACE, type WatcherSettings } from '../watch/watcher.js';
 import { commaList, duration } from './options.js';
@@ -35,9 +35,6 @@ export interface Settings extends WatcherSettings {
 const LAST_EVENTS = 2000;
 
 export function withSharedFlags(command: Command): Command {
-  // A watcher idles for months. V8's compilers and a growing young heap would cost it megabytes and gain it nothing.
-  for (const flag of ['--no-opt', '--no-maglev', '--no-sparkplug', '--semi-space-growth-factor=1'])
-    setFlagsFromString(flag);
   const { interval, debounce } = DEFAULT_PACE;
   return command
     .option('--files <paths>', 'the files and folders to watch, as a comma list', commaList)
@@ -73,7 +70,8 @@ export function settingsFrom(flags: SharedFlags, files: string[]): Settings {
       throw new InputError(`cannot create the ready file: ${messageOf(error)}`);
     }
   };
-  return { files, interval, debounce, validate, signal, log, onReady, gracePeriod: flags.terminationGracePeriod };
+  const gracePeriod = flags.terminationGracePeriod;
+  return { files, interval, debounce, validate, signal, log, onReady, gracePeriod, tidy: keepSmall() };
 }
 
 /** Does the work until SIGTERM or SIGINT, which end it with status 0. */

@@ -37,7 +37,12 @@ export function allProcesses(): Process[] {
 
 /** By the wall clock, to about a hundredth of a second. */
 export function startedAt({ ticks }: Process): number {
-  return Date.now() - parseFloat(readFileSync('/proc/uptime', 'utf8')) * 1000 + ticks * 10;
+  for (let tries = 1; ; tries++) {
+    const now = Date.now();
+    const uptime = parseFloat(readFileSync('/proc/uptime', 'utf8')) * 1000;
+    // A throttled container may be paused between the two clocks.
+    if (Date.now() - now < 5 || tries === 10) return now - uptime + ticks * 10;
+  }
 }
 
 /** The oldest process of that name: a server, not its workers. */
@@ -63,6 +68,8 @@ function isNamed({ pid, shortName }: Process, name: string): boolean {
   // One binary often serves as NAME and, through a link, as NAME-watch.
   if (called.startsWith(`${name}-`)) return false;
   if (basename(procLink(pid, 'exe')).replace(/ \(deleted\)$/, '') === name) return true;
+  // Newer versions of Node rename their first thread.
+  if (shortName.endsWith('MainThread')) return rest[0] === name;
   // A script has its interpreter's binary. Its short name may be cut, and then an argument has the whole.
   if (shortName !== name.slice(0, SHORT_NAME_LENGTH)) return false;
   return name.length < SHORT_NAME_LENGTH || rest.slice(0, 2).includes(name);

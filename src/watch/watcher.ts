@@ -18,6 +18,8 @@ export interface WatcherSettings extends Pace {
   log: Log;
   /** Hears once of each content that is held back. */
   onInvalid?: (faults: string[]) => void;
+  /** Called after work that leaves much garbage. */
+  tidy?: () => void;
 }
 
 /** Where the files are. While `visible` is false, what is read there means nothing. */
@@ -145,6 +147,7 @@ export class Watcher {
     const changed = differences(this.baseline, this.current);
     if ((changed.length === 0 && !this.doubtful) || Date.now() < (this.heldUntil ?? 0)) return undefined;
     const verdict = validate ? verdictOn(this.view.places, this.current, this.baseline) : NOTHING;
+    this.settings.tidy?.();
     if (verdict.faults.length > 0) {
       const faults = verdict.faults.map(({ message }) => message);
       this.heldUntil = Math.min(...verdict.faults.map(({ until }) => until?.getTime() ?? Infinity));
@@ -163,6 +166,7 @@ export class Watcher {
     this.remindedAt = Date.now();
     const verdict = this.settings.validate ? verdictOn(this.view.places, this.baseline) : NOTHING;
     logCertificates(this.settings.log, verdict);
+    this.settings.tidy?.();
     return verdict.faults;
   }
 
