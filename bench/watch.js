@@ -96,7 +96,8 @@ for (let version = 1; version <= SWAPS; version++) {
 figure(`from the swap to the target's end, median of ${SWAPS}`, median(delays), 'ms', 250);
 figure('the slowest of them', Math.max(...delays), 'ms', 250);
 
-await sleep(10_000);
+// V8 shrinks its heap a few times after work ends. That is not the cost of idling.
+await sleep(30_000);
 const before = cpuMilliseconds(sidecar.pid);
 await sleep(IDLE_SECONDS * 1000);
 figure('idle CPU', (cpuMilliseconds(sidecar.pid) - before) / (IDLE_SECONDS * 10), '% of a core', 0.1);

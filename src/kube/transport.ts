@@ -1,7 +1,8 @@
-import http from 'node:http';
-import https from 'node:https';
+import type { Agent, IncomingMessage } from 'node:http';
+import type { RequestOptions } from 'node:https';
 import { formatDuration } from '../system/duration.js';
 import { messageOf } from '../system/errors.js';
+import { http, https } from '../system/node-http.js';
 import { proxyFor } from '../system/proxy.js';
 import { stringAt } from '../system/shape.js';
 import { VERSION } from '../system/version.js';
@@ -26,7 +27,7 @@ const MAX_ERROR_CHARACTERS = 64 * 1024;
 
 /** One API server over kept-alive connections. It uses no library, so that a sidecar stays small. */
 export class Transport {
-  private agent?: Promise<http.Agent>;
+  private agent?: Promise<Agent>;
 
   constructor(readonly config: ClusterConfig) {}
 
@@ -39,7 +40,7 @@ export class Transport {
   }
 
   /** The TLS settings, agent and headers of a request. A WebSocket takes the same. */
-  async options(renew = false): Promise<https.RequestOptions & { headers: Record<string, string | string[]> }> {
+  async options(renew = false): Promise<RequestOptions & { headers: Record<string, string | string[]> }> {
     const { ca, insecure, serverName, headers } = this.config;
     const { authorization, cert, key } = await this.config.identity(renew);
     return {
@@ -57,7 +58,7 @@ export class Transport {
    * Sends a request, and gives the reply to read once its status is a success.
    * @throws KubeError
    */
-  async open(request: KubeRequest): Promise<http.IncomingMessage> {
+  async open(request: KubeRequest): Promise<IncomingMessage> {
     let response = await this.send(request, false);
     if (response.statusCode === 401) {
       response.resume();
@@ -81,7 +82,7 @@ export class Transport {
     this.agent = undefined;
   }
 
-  private async send(request: KubeRequest, renew: boolean): Promise<http.IncomingMessage> {
+  private async send(request: KubeRequest, renew: boolean): Promise<IncomingMessage> {
     const { method = 'GET', timeout = SILENCE, signal } = request;
     const url = this.url(request.path, request.query);
     const options = await this.options(renew);
@@ -90,7 +91,7 @@ export class Transport {
     const headers = { ...options.headers, accept: 'application/json', ...content, ...request.headers };
 
     return new Promise((resolve, reject) => {
-      let reply: http.IncomingMessage | undefined;
+      let reply: IncomingMessage | undefined;
       const scheme = url.protocol === 'http:' ? http : https;
       const outgoing = scheme.request(url, { ...options, method, headers, timeout, signal }, (response) => {
         resolve((reply = response));
@@ -101,7 +102,7 @@ export class Transport {
     });
   }
 
-  private async createAgent(): Promise<http.Agent> {
+  private async createAgent(): Promise<Agent> {
     const { server } = this.config;
     const proxy = this.config.proxy ?? proxyFor(new URL(server));
     if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, { keepAlive: true });
@@ -109,7 +110,7 @@ export class Transport {
   }
 }
 
-async function refusalIn(response: http.IncomingMessage): Promise<KubeError> {
+async function refusalIn(response: IncomingMessage): Promise<KubeError> {
   const status = response.statusCode ?? 0;
   let message: string | undefined;
   try {

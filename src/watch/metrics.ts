@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import http from 'node:http';
+import { http } from '../system/node-http.js';
 
 /** configmap-reload's metrics. prom-client would take much of a sidecar's memory, for five plain series. */
 export class ReloadMetrics {

@@ -1,5 +1,6 @@
 import { messageOf } from '../system/errors.js';
 import type { Log } from '../system/log.js';
+import { http, https } from '../system/node-http.js';
 import { pause } from '../system/pause.js';
 import type { ReloadMetrics } from './metrics.js';
 
@@ -44,8 +45,8 @@ async function callWithRetries(url: URL, settings: WebhookSettings, signal: Abor
 }
 
 // Node's own client: undici would take much of a sidecar's memory.
-async function statusOf(url: URL, method: string, signal: AbortSignal): Promise<number> {
-  const { request } = (url.protocol === 'https:' ? await import('node:https') : await import('node:http')).default;
+function statusOf(url: URL, method: string, signal: AbortSignal): Promise<number> {
+  const { request } = url.protocol === 'https:' ? https : http;
   return new Promise((resolve, reject) => {
     const outgoing = request(url, { method, signal, timeout: TIMEOUT, agent: false }, (response) => {
       resolve(response.statusCode ?? 0);
