@@ -1,7 +1,14 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-const FLAGS = ['--no-opt', '--no-maglev', '--no-sparkplug', '--semi-space-growth-factor=1', '--expose-gc'];
+const FLAGS = [
+  '--no-opt',
+  '--no-maglev',
+  '--no-sparkplug',
+  '--optimize-for-size',
+  '--semi-space-growth-factor=1',
+  '--expose-gc',
+];
 const AFTER_THE_SIGNAL = 50;
 const WHILE_IDLE = 600_000;
 
