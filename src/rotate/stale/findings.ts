@@ -33,7 +33,7 @@ export function staleFindings(readings: readonly Reading[]): StaleFinding[] {
   return [...splits(readings), ...[...alike.values()].map(findingOf)];
 }
 
-export function rotateCommand({ kind, namespace, name }: SourceAddress): string {
+function rotateCommand({ kind, namespace, name }: SourceAddress): string {
   return `lockstep rotate ${kind.toLowerCase()}/${name} -n ${namespace}`;
 }
 
