@@ -1,10 +1,9 @@
-import { type Event, parseEvents, YAMLException } from 'js-yaml';
+import { type Event, EVENT_ID, parseEvents, YAMLException } from 'js-yaml';
 import { InputError } from '../system/errors.js';
 import type { YamlDocument } from './nodes.js';
+import { withFlowOnOneLine } from './outdented.js';
 import { Source } from './source.js';
-import { TreeBuilder, UNRENDERED_TEMPLATE } from './tree.js';
-
-export const MAX_DEPTH = 200;
+import { MAX_DEPTH, TreeBuilder, UNRENDERED_TEMPLATE } from './tree.js';
 
 /**
  * Every document of a YAML or JSON text that is not empty, with positions.
@@ -22,7 +21,7 @@ export function parseSpan(source: Source, start: number, end: number): YamlDocum
 
 function eventsOf(source: Source, span: string, start: number): Event[] {
   try {
-    return parseEvents(span, { maxDepth: MAX_DEPTH });
+    return lenientEvents(span);
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const offset = start + Math.min(error.mark?.position ?? 0, span.length - 1);
@@ -33,5 +32,16 @@ function eventsOf(source: Source, span: string, start: number): Event[] {
     }
     // The exception's own message quotes the lines around it, which may hold a secret.
     throw new InputError(`broken YAML: ${error.reason}`, source.locate(offset));
+  }
+}
+
+function lenientEvents(span: string): Event[] {
+  try {
+    return parseEvents(span, { maxDepth: MAX_DEPTH });
+  } catch (error) {
+    if (!(error instanceof YAMLException) || error.reason !== 'deficient indentation') throw error;
+    const events = parseEvents(withFlowOnOneLine(span), { maxDepth: MAX_DEPTH });
+    // Values are read from the text as it was written, where they have lines to fold.
+    return events.map((event) => (event.type === EVENT_ID.SCALAR ? { ...event, fast: false } : event));
   }
 }

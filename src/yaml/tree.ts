@@ -18,6 +18,9 @@ import type { Source } from './source.js';
 
 /** How many values the aliases of one file may stand for. */
 export const MAX_ALIASED_VALUES = 1_000_000;
+// A long text counts as many values.
+const CHARACTERS_IN_A_VALUE = 32;
+export const MAX_DEPTH = 200;
 
 const STYLES: Record<number, ScalarNode['style']> = {
   [SCALAR_STYLE.PLAIN]: 'plain',
@@ -34,7 +37,10 @@ export class TreeBuilder {
   private lastEnd: number;
   private values = 0;
   private aliasedValues = 0;
-  private readonly anchors = new Map<string, { node: ValueNode; values: number }>();
+  private depth = 0;
+  /** The greatest depth beneath the node that is being read, with its aliases expanded. */
+  private deepest = 0;
+  private readonly anchors = new Map<string, { node: ValueNode; values: number; height: number }>();
 
   constructor(
     private readonly source: Source,
@@ -70,17 +76,20 @@ export class TreeBuilder {
     }
     if (event.type === EVENT_ID.ALIAS) return this.alias(event.anchorStart, event.anchorEnd);
 
-    const before = this.values++;
+    const [before, deepestBeside] = [this.values++, this.deepest];
+    this.deepest = ++this.depth;
     let node: ValueNode;
     if (event.type === EVENT_ID.SCALAR) node = this.scalar(event);
     else {
       const [start, flow] = [this.offset + event.start, event.style === COLLECTION_STYLE.FLOW];
       node = event.type === EVENT_ID.MAPPING ? this.mapping(start, flow) : this.sequence(start, flow);
     }
+    this.depth--;
     if (event.anchorStart >= 0) {
       node.anchor = this.span.slice(event.anchorStart, event.anchorEnd);
-      this.anchors.set(node.anchor, { node, values: this.values - before });
+      this.anchors.set(node.anchor, { node, values: this.values - before, height: this.deepest - this.depth });
     }
+    this.deepest = Math.max(this.deepest, deepestBeside);
     return node;
   }
 
@@ -93,6 +102,8 @@ export class TreeBuilder {
     if ((this.aliasedValues += anchored.values) > MAX_ALIASED_VALUES) {
       throw this.fault(`its aliases expand past the limit of ${MAX_ALIASED_VALUES} values`, start);
     }
+    this.deepest = Math.max(this.deepest, this.depth + anchored.height);
+    if (this.deepest > MAX_DEPTH) throw this.fault(`its aliases nest past the limit of ${MAX_DEPTH} levels`, start);
     this.lastEnd = this.offset + nameEnd;
     return { kind: 'alias', start, end: this.lastEnd, target: anchored.node, value: anchored.node.value };
   }
@@ -106,6 +117,7 @@ export class TreeBuilder {
     const typed =
       style === 'plain' && (event.tagStart < 0 || this.span.slice(event.tagStart, event.tagEnd) !== '!!str');
     this.lastEnd = end;
+    this.values += Math.floor(text.length / CHARACTERS_IN_A_VALUE);
     return { kind: 'scalar', start, end, style, text, value: typed ? plainValue(text) : text };
   }
 

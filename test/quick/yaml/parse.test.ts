@@ -42,6 +42,7 @@ test('empty documents are left out', () => {
   expect(parseYaml('---\n# note\n---\na: 1\n...\n---\n', 'f.yaml').map(({ value }) => value)).toEqual([{ a: 1 }]);
 });
 
+const nested = (text) => '['.repeat(150) + text + ']'.repeat(150);
 const bomb = [...'abcdefghij'].map(
   (name, index, names) => `${name}: &${name} [${Array(9).fill(index ? `*${names[index - 1]}` : 'x')}]`,
 );
@@ -53,9 +54,28 @@ test.each([
   ['{{- if .Values.on }}\na: 1\n{{- end }}\n', /^f.yaml:1: this is an unrendered template/],
   ['a: &a [*a]\n', /^f.yaml:1: .*no finished anchor/],
   [bomb.join('\n'), /^f.yaml:7: its aliases expand past the limit/],
+  [`a: &a ${'x'.repeat(100_000)}\nb: [${'*a,'.repeat(400)}]`, /^f.yaml:2: its aliases expand past the limit/],
+  [`a: &a ${nested('1')}\nb: ${nested('*a')}`, /^f.yaml:2: its aliases nest past the limit/],
+  ['a: [\n]\nb: [\nc: 1\n---\nd: ]\n', /^f.yaml:4: broken YAML/],
+  ['a: [\n]\nb: 1\n c: 2\n', /^f.yaml:4: broken YAML/],
   ['['.repeat(5000), /^f.yaml:1: broken YAML: .*(depth|nest)/i],
 ])('bad text %# is refused with its line and cause', (text, message) => {
   expect(() => parseYaml(text, 'f.yaml')).toThrow(message);
+});
+
+test.each([
+  ['a:\n  args: [\n    "x", # it\'s "one ]\n    y#z\n  ]\n  b: 1\n', { a: { args: ['x', 'y#z'], b: 1 } }],
+  [
+    "- 'k': &n {\r\na: don't\r\n stop,\r\n\tb: [1]\r\n}\r\n- *n\r\n",
+    [{ k: { a: "don't stop", b: [1] } }, { a: "don't stop", b: [1] }],
+  ],
+  ['a:\n  b: \'{\n\n"it\'\'s": 1\n}\'\n  c: "x\\\ny\nz"\n', { a: { b: '{\n"it\'s": 1 }', c: 'xy z' } }],
+  [
+    'a: |\n  [\n\n  x: "\nb: so\n  [it\nc:\n  goes\n  "on\nd:\n- >\n  {\n- [\n]\n',
+    { a: '[\n\nx: "\n', b: 'so [it', c: 'goes "on', d: ['{\n', []] },
+  ],
+])('indentation in brackets and quotes does not matter, as for kubectl: %j', (text, value) => {
+  expect(valueOf(text)).toEqual(value);
 });
 
 test('an error does not quote the file', () => {
