@@ -1,5 +1,7 @@
+import { statSync } from 'node:fs';
 import type { KubeClient } from '../kube/client.js';
 import { InputError } from '../system/errors.js';
+import { STANDARD_INPUT } from './input/read.js';
 import { readVersion, type Version, type VersionOptions } from './input/version.js';
 
 export const CLUSTER = 'cluster';
@@ -22,7 +24,7 @@ export async function readBase(
     const { liveCounterparts } = await import('./cluster-base.js');
     return { parts: await liveCounterparts(upgrade.parts, cluster), applications: [], findings: [], counts: [] };
   }
-  if (base.startsWith(GIT)) return readRevision(base.slice(GIT.length), paths, { ...options, isBase: true });
+  if (base.startsWith(GIT)) return readRevision(base.slice(GIT.length), paths, upgrade, { ...options, isBase: true });
   const version = await readVersion([base], { ...options, isBase: true });
   assertHoldsObjects([base], version);
   return version;
@@ -30,16 +32,29 @@ export async function readBase(
 
 /** A check of nothing must not pass: an empty input is most often a render that failed earlier in a pipe. */
 export function assertHoldsObjects(paths: readonly string[], { counts }: Version): void {
-  if (counts.some((count) => count > 0)) return;
-  const file = paths.map((path) => (path === '-' ? 'standard input' : path)).join(', ');
+  const empty = paths.filter((_, index) => counts[index] === 0);
+  // A shell's `*.yaml` also gives files of other kinds, but nobody pipes in nothing on purpose.
+  const piped = empty.find((path) => path === STANDARD_INPUT || statSync(path).isFIFO());
+  if (piped === undefined && empty.length < paths.length) return;
+  const file = piped === STANDARD_INPUT ? 'standard input' : (piped ?? paths.join(', '));
   throw new InputError('it holds no Kubernetes objects', { file });
 }
 
-async function readRevision(revision: string, paths: readonly string[], options: VersionOptions): Promise<Version> {
+async function readRevision(
+  revision: string,
+  paths: readonly string[],
+  { charts = [] }: Version,
+  options: VersionOptions,
+): Promise<Version> {
   const tree = await (await import('./input/earlier-tree.js')).earlierTree(revision, paths);
   try {
+    for (const chart of charts) {
+      const earlier = tree.pathOf(chart);
+      if (earlier) (await import('./input/chart-dependencies.js')).lendDependencies(chart, earlier);
+    }
     const valuesFiles = options.helm?.valuesFiles?.flatMap((file) => tree.pathOf(file) ?? []);
-    const places = { folders: [], mapped: tree.remotes.map((url): [string, string] => [url, tree.root]) };
+    const mapped = tree.remotes.map((url): [string, string] => [url, tree.root]);
+    const places = { folders: [], mapped, moved: tree.pathOf };
     const version = await readVersion(paths.map(tree.pathOf), {
       ...options,
       helm: { ...options.helm, valuesFiles },
@@ -48,9 +63,12 @@ async function readRevision(revision: string, paths: readonly string[], options:
     for (const part of version.parts) part.manifests = part.manifests.map(tree.labelled);
     return version;
   } catch (error) {
-    throw error instanceof InputError && error.location
-      ? new InputError(error.reason, tree.label(error.location))
-      : error;
+    if (!(error instanceof InputError) || !error.location) throw error;
+    const advice = `check ${revision} out in another folder, run "helm dependency build" there, and give that as --base`;
+    throw new InputError(
+      error.reason.replace(/run "helm dependency build" in the chart$/, () => advice),
+      tree.label(error.location),
+    );
   } finally {
     await tree.remove();
   }

@@ -47,8 +47,9 @@ export function pairPlacements(base: readonly Placement[], upgrade: readonly Pla
     for (const after of unpaired) {
       const group: Placement[] = candidates.get(key(after)) ?? [];
       const index = group.findIndex((before) => fits(before, after));
-      const [before] = index < 0 ? [] : reuses ? group.slice(index) : group.splice(index, 1);
+      const before = group[index];
       if (!before) continue;
+      if (!reuses) group.splice(index, 1);
       partners.set(after, before);
       taken.add(before);
     }

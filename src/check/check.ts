@@ -12,8 +12,9 @@ import { pairPlacements } from './changes.js';
 import { STANDARD_INPUT } from './input/read.js';
 import { readVersion, type Version, type VersionOptions } from './input/version.js';
 import { describe } from './moves.js';
+import { unrenderedReleases } from './operators.js';
 import { manifestsOf, placementsOf, variantsOf } from './release.js';
-import { newlyRequiredSecrets, unguardedSecrets } from './secrets.js';
+import { secretsRequiredSince, unguardedSecrets } from './secrets.js';
 import { inconsistentSources } from './sources.js';
 import { splitUpgrades, stopsItsPods, upgradesFrom } from './split.js';
 
@@ -68,6 +69,7 @@ async function judgeVersions(upgrade: Version, base: Version | undefined, reques
     ...inconsistentSources(placements),
     ...(await betweenWorkloads(upgrade, base, blocked, request)),
     ...upgrade.findings,
+    ...unrenderedReleases(manifestsOf(upgrade.parts)),
     ...gate.notes(),
   ];
   return {
@@ -94,6 +96,10 @@ async function observe(request: CheckRequest): Promise<{ upgrade: Version; base?
   assertHoldsObjects(paths, upgrade);
   const base =
     request.base === undefined ? undefined : await readBase({ base: request.base, paths, upgrade, cluster }, options);
+  const { valuesFiles, set, setString, setFile } = request.helm ?? {};
+  if (!upgrade.charts && !base?.charts && [valuesFiles, set, setString, setFile].some((given) => given?.length)) {
+    throw new InputError("values were given, but no chart takes them; an Application's chart takes only its own");
+  }
   return { upgrade, base };
 }
 
@@ -113,6 +119,7 @@ async function judgeAll(
   onProgress: CheckRequest['onProgress'],
 ): Promise<Map<Manifest, Finding[]>> {
   let judged = 0;
+  onProgress?.(judged, manifests.length);
   const judge = async (manifest: Manifest): Promise<[Manifest, Finding[]]> => {
     const findings = await gate.judge(manifest);
     onProgress?.(++judged, manifests.length);
@@ -142,12 +149,13 @@ async function betweenWorkloads(
     request.cluster && blocked.size > 0
       ? await (await import('./cluster-base.js')).liveContext(manifestsOf(upgrade.parts), blocked, request.cluster)
       : [];
-  const findings: Finding[] = [];
+  const newlyRequired = earlier && secretsRequiredSince(earlier);
+  const findings: Finding[][] = [];
   for (const manifests of variantsOf(upgrade.parts)) {
     if (manifests.some(({ object }) => blocked.has(object))) {
-      findings.push(...splitUpgrades({ manifests, context, blocked, upgrades }));
+      findings.push(splitUpgrades({ manifests, context, blocked, upgrades }));
     }
-    findings.push(...(await unguardedSecrets(manifests)), ...(earlier ? newlyRequiredSecrets(manifests, earlier) : []));
+    findings.push(await unguardedSecrets(manifests), newlyRequired?.(manifests) ?? []);
   }
-  return findings;
+  return findings.flat();
 }

@@ -47,7 +47,7 @@ export function whereOf({ manifest, use }: Placement): { subject: Subject; locat
   return {
     subject: subjectOf(manifest.object, use.container),
     ...(location && { location }),
-    ...(use.role === 'indirect' && { indirect: true }),
+    ...((use.role === 'indirect' || use.role === 'field') && { indirect: true }),
   };
 }
 

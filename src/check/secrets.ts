@@ -48,11 +48,16 @@ function definedSecrets(manifests: readonly Manifest[]): Map<string, KubeObject>
 }
 
 /** `secret-required`: the upgrade needs a Secret that its base did not, and does not bring it. */
-export function newlyRequiredSecrets(manifests: readonly Manifest[], base: readonly Manifest[]): Finding[] {
-  const defined = definedSecrets([...base, ...manifests]);
-  const earlier = readingsBySecret(base);
+export function secretsRequiredSince(base: readonly Manifest[]): (manifests: readonly Manifest[]) => Finding[] {
+  const required = [...readingsBySecret(base)].filter(([, readings]) => readings.some(({ read }) => !read.optional));
+  const earlier = new Set([...definedSecrets(base).keys(), ...required.map(([id]) => id)]);
+  return (manifests) => newlyRequired(manifests, earlier);
+}
+
+function newlyRequired(manifests: readonly Manifest[], earlier: ReadonlySet<string>): Finding[] {
+  const defined = definedSecrets(manifests);
   return [...readingsBySecret(manifests)].flatMap(([id, readings]) => {
-    if (defined.has(id) || earlier.get(id)?.some(({ read }) => !read.optional)) return [];
+    if (defined.has(id) || earlier.has(id)) return [];
     const required = uniqueBy(
       readings.filter(({ read }) => !read.optional),
       ({ workload }) => workload,

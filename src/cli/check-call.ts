@@ -40,7 +40,8 @@ export async function check(given: CheckOptions): Promise<Report & { images: num
   const { paths, base, policies = [], offline, namespace, platforms, onProgress } = options;
   const { values: valuesFiles, set, setString, setFile, releaseName, kubeVersion } = options;
   const { kustomize } = options.kustomizeBuildOptions ? await renderOptionsFrom(options) : {};
-  const helm = { valuesFiles, set, setString, setFile, releaseName, kubeVersion, namespace };
+  // No install or upgrade runs a chart's tests.
+  const helm = { valuesFiles, set, setString, setFile, releaseName, kubeVersion, namespace, skipTests: true };
 
   let connecting: Promise<KubeClient> | undefined;
   const connected = (): Promise<KubeClient> =>
@@ -61,9 +62,10 @@ export async function check(given: CheckOptions): Promise<Report & { images: num
 }
 
 function applicationRenderer(options: CheckOptions & RegistryFlags & ApplicationFlags): RenderApplications {
-  return async (manifests, { folders, mapped = [] }, isBase) => {
+  return async (manifests, { folders, mapped = [], moved }, isBase) => {
     const { offline, argocdNamespace } = options;
-    const flags = { ...options, repo: [...(options.repo ?? []), ...mapped] };
+    const named = (options.repo ?? []).map(([url, folder]): [string, string] => [url, moved?.(folder) ?? folder]);
+    const flags = { ...options, repo: [...mapped, ...named] };
     const repositories = await repositoriesFrom(flags, { folders, offline, cache: cacheDirFrom(options) });
     try {
       const { checkApplications } = await import('../argocd/check.js');

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { counted } from '../system/words.js';
 import { withApplicationFlags } from './application-flags.js';
 import { check, type CheckOptions } from './check-call.js';
@@ -14,7 +14,7 @@ interface Flags extends Omit<CheckOptions, 'paths'>, OutputFlags {
 export function define(command: Command): void {
   command
     .argument('<path...>', 'files, folders, kustomizations or charts; - is standard input')
-    .option('--base <base>', 'what runs now: a path, git:REVISION or cluster')
+    .option('--base <base>', 'what runs now: a path, git:REVISION or cluster', once)
     .option('--policy <policy>', 'admission policies: a path or cluster (repeatable)', repeatable)
     .option('--offline', "ask no registry, and fetch no Application's source")
     .option('--platform <platforms>', 'what every image must run on, such as linux/arm64 (repeatable)', commaList)
@@ -31,10 +31,17 @@ export function define(command: Command): void {
   withClusterFlags(command.optionsGroup('Cluster:')).action(run);
 }
 
+function once(value: string, earlier?: string): string {
+  if (earlier !== undefined) throw new InvalidArgumentError('There is one base. Give a folder for several files.');
+  return value;
+}
+
 async function run(paths: string[], flags: Flags): Promise<void> {
   const progress = new Progress();
   const onProgress = (judged: number, total: number): void =>
-    progress.show(`Asking registries: ${judged} of ${counted(total, 'workload')} done`);
+    progress.show(
+      `${flags.offline ? 'Judging' : 'Asking registries'}: ${judged} of ${counted(total, 'workload')} done`,
+    );
   const options = { ...flags, paths, policies: flags.policy, platforms: flags.platform, onProgress };
   const report = await check(options).finally(() => progress.clear());
   await finish(report, flags, { scope: `${counted(report.images, 'image')} checked` });

@@ -41,16 +41,24 @@ const BETWEEN_LOGGED_LINES = 10_000;
 export class Progress {
   private next = Date.now() + (process.stderr.isTTY ? QUIET_AT_FIRST : BETWEEN_LOGGED_LINES);
   private drawn = false;
+  private waiting?: NodeJS.Timeout;
 
   show(text: string): void {
-    if (Date.now() < this.next) return;
-    const { isTTY, columns = 80 } = process.stderr;
+    clearTimeout(this.waiting);
+    if (Date.now() < this.next) {
+      // No other line may follow for long, as when a registry hangs.
+      this.waiting = setTimeout(() => this.show(text), this.next - Date.now()).unref();
+      return;
+    }
+    const { isTTY } = process.stderr;
+    const columns = process.stderr.columns || 80;
     this.drawn = isTTY;
     this.next = Date.now() + (isTTY ? 50 : BETWEEN_LOGGED_LINES);
     process.stderr.write(isTTY ? `\r\x1b[K${printable(text).slice(0, columns - 1)}` : `${printable(text)}\n`);
   }
 
   clear(): void {
+    clearTimeout(this.waiting);
     if (this.drawn) process.stderr.write('\r\x1b[K');
     this.drawn = false;
   }

@@ -8,7 +8,17 @@ import { type Finding, FINDING_CODES, type Report, type Severity } from './types
 const LEVELS: Record<Severity, string> = { error: 'error', unknown: 'error', warning: 'warning', info: 'note' };
 
 /** SARIF 2.1.0, for code scanning. */
-export function reportSarif({ findings }: Report): unknown {
+export function reportSarif(report: Report): unknown {
+  // GitHub refuses a file with a result that has no place, so what is said of the whole run is a notification.
+  const findings = report.findings.filter(({ location, subject }) => location ?? subject);
+  const toolExecutionNotifications = report.findings
+    .filter(({ location, subject }) => !location && !subject)
+    .map((finding) => ({
+      descriptor: { id: finding.code },
+      level: LEVELS[finding.severity],
+      message: { text: messageOf(finding) },
+    }));
+  const invocations = [{ executionSuccessful: true, toolExecutionNotifications }];
   const codes = [...new Set(findings.map(({ code }) => code))];
   const rules = codes.map((id) => ({ id, shortDescription: { text: FINDING_CODES[id] } }));
   const results = findings.map((finding) => ({
@@ -22,7 +32,7 @@ export function reportSarif({ findings }: Report): unknown {
   return {
     $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
     version: '2.1.0',
-    runs: [{ tool: { driver: { name: 'lockstep', version: VERSION, rules } }, results }],
+    runs: [{ tool: { driver: { name: 'lockstep', version: VERSION, rules } }, invocations, results }],
   };
 }
 
@@ -33,7 +43,6 @@ function messageOf({ subject, message, fix }: Finding): string {
 }
 
 function locationsOf({ location, subject }: Finding): unknown[] {
-  if (!location && !subject) return [];
   const physicalLocation = location && {
     artifactLocation: { uri: uriOf(location.file) },
     ...(location.line && { region: { startLine: location.line } }),

@@ -1,49 +1,29 @@
-import { type Dirent, readdirSync, statSync } from 'node:fs';
-import { join } from 'node:path';
-import { type Manifest, parseManifests } from '../manifests/manifest.js';
-import { readTextFile, unreadable } from '../system/text-file.js';
+import { type Manifest, wholeManifestsIn } from '../manifests/manifest.js';
+import type { Unit } from '../render/folder.js';
+import { isFolder, readTextFile } from '../system/text-file.js';
+import { parseYaml } from '../yaml/parse.js';
 
-/** The objects of a file, of a kustomization, or of every manifest beneath a folder. */
+/** The objects of a file or a folder. An overlay often turns Audit into Enforce, so it is rendered. */
 export async function readPolicyPath(path: string): Promise<Manifest[]> {
-  return isFolder(path) ? readFolder(path) : parseManifests(readTextFile(path).text, path);
+  if (!isFolder(path)) return objectsIn(readTextFile(path).text, path);
+  const { renderedUnit, unitsIn } = await import('../render/folder.js');
+  const whole = renderedUnit(path);
+  return (await Promise.all((whole ? [whole] : unitsIn(path)).map(readUnit))).flat();
 }
 
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch (error) {
-    throw unreadable(path, error);
+async function readUnit({ type, path }: Unit): Promise<Manifest[]> {
+  if (type === 'file') {
+    const { text } = readTextFile(path);
+    // Other files in a folder need not even be valid.
+    return /\b(?:apiVersion|kind)["']?\s*:/.test(text) ? objectsIn(text, path) : [];
   }
-}
-
-async function readFolder(folder: string): Promise<Manifest[]> {
   const { kustomizationIn, kustomizeBuild } = await import('../render/kustomize.js');
-  const file = kustomizationIn(folder);
-  // An overlay often turns Audit into Enforce, so its files alone would mislead.
-  if (file)
-    return parseManifests(await kustomizeBuild(folder), file).map(({ object }) => ({
-      object,
-      locate: () => ({ file }),
-    }));
-
-  const manifests: Manifest[] = [];
-  for (const entry of entriesOf(folder)) {
-    const path = join(folder, entry.name);
-    if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
-    if (entry.isDirectory()) manifests.push(...(await readFolder(path)));
-    else if (/\.(?:ya?ml|json)$/i.test(entry.name)) {
-      const { text } = readTextFile(path);
-      // Other files in a folder need not even be valid.
-      if (/\b(?:apiVersion|kind)["']?\s*:/.test(text)) manifests.push(...parseManifests(text, path));
-    }
-  }
-  return manifests;
+  const { helmTemplate } = await import('../render/helm.js');
+  const file = kustomizationIn(path) ?? path;
+  const output = await (type === 'helm' ? helmTemplate(path) : kustomizeBuild(path));
+  return objectsIn(output, file).map(({ object }) => ({ object, locate: () => ({ file }) }));
 }
 
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch (error) {
-    throw unreadable(folder, error);
-  }
+function objectsIn(text: string, file: string): Manifest[] {
+  return parseYaml(text, file).flatMap(wholeManifestsIn);
 }

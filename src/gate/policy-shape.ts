@@ -29,6 +29,12 @@ const LISTS: [RegExp, string[]][] = [
   [/\/\w*Validating(?:Admission)?Policy$/, ['validations', 'matchImageReferences']],
 ];
 
+/** In these groups only a policy has the field, so another kind with it is misspelt. */
+const TELLING_FIELDS = new Map([
+  ['policy.sigstore.dev', 'images'],
+  ['kyverno.io', 'rules'],
+]);
+
 /**
  * No API server has checked a file. A list that lost its dash would be read as empty, and its policy would admit all.
  * @throws InputError
@@ -36,6 +42,10 @@ const LISTS: [RegExp, string[]][] = [
 export function requireSoundPolicy(policy: Manifest): void {
   const { object } = policy;
   const lists = LISTS.find(([kinds]) => kinds.test(`${groupOf(object)}/${object.kind}`))?.[1] ?? [];
+  const telling = TELLING_FIELDS.get(groupOf(object));
+  if (lists.length === 0 && telling && at(object.spec, telling)) {
+    throw new InputError(`${object.apiVersion} has no kind ${JSON.stringify(object.kind)}`, policy.locate(['kind']));
+  }
   for (const list of lists) {
     const paths = list
       .replace('!', '')

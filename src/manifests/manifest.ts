@@ -1,6 +1,7 @@
 import type { Location } from '../findings/types.js';
 import { hasKind, type KubeObject } from '../kube/objects.js';
-import { at, type Fields, fieldsAt, type Path, stringAt, stringMapAt } from '../system/shape.js';
+import { InputError } from '../system/errors.js';
+import { at, type Fields, fieldsAt, isFields, type Path, stringAt, stringMapAt } from '../system/shape.js';
 import { locate, type YamlDocument } from '../yaml/nodes.js';
 import { parseYaml } from '../yaml/parse.js';
 
@@ -21,9 +22,23 @@ export function parseManifests(text: string, file: string): Manifest[] {
 
 /** The objects of one document: itself, or the items of a `List` or a JSON array. Anything else gives none. */
 export function manifestsIn(document: YamlDocument): Manifest[] {
+  return objectsOf(document, () => []);
+}
+
+/** kubectl refuses an object that lost its `apiVersion` or `kind`; passing over it would hide an image or a policy. */
+export function wholeManifestsIn(document: YamlDocument): Manifest[] {
+  return objectsOf(document, (value, path) => {
+    const absent = ['apiVersion', 'kind'].filter((field) => typeof at(value, field) !== 'string');
+    const runsPods = at(value, 'spec', 'containers') ?? at(value, 'spec', 'template', 'spec', 'containers');
+    if (!isFields(at(value, 'metadata')) || (absent.length === 2 && !runsPods)) return [];
+    throw new InputError(`this object has no ${absent.join(' and no ')}`, locate(document, path));
+  });
+}
+
+function objectsOf(document: YamlDocument, other: (value: unknown, path: Path) => []): Manifest[] {
   const collect = (value: unknown, prefix: Path): Manifest[] => {
     if (Array.isArray(value)) return value.flatMap((item, index) => collect(item, [...prefix, index]));
-    if (!hasKind(value)) return [];
+    if (!hasKind(value)) return other(value, prefix);
     if (value.kind.endsWith('List') && Array.isArray(value.items)) {
       // The API's own lists leave the kind out of their items.
       const implied = value.kind === 'List' ? {} : { apiVersion: value.apiVersion, kind: value.kind.slice(0, -4) };

@@ -25,6 +25,14 @@ export function unreadable(file: string, error: unknown): InputError {
   return new InputError(CAUSES[codeOf(error) ?? ''] ?? messageOf(error), { file });
 }
 
+export function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
 export function tooLarge(file: string): InputError {
   return new InputError(`it is larger than the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB`, { file });
 }

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../kube/objects.js';
-import { at, isFields, listAt, type Path, stringAt } from '../system/shape.js';
+import { at, type Fields, isFields, listAt, type Path, stringAt } from '../system/shape.js';
 import { indirectImages, isPlaceholder } from './indirect.js';
 import { containersOf, isBuiltInWorkload, isCustomResource, type PodTemplate, podTemplates } from './pods.js';
 
@@ -25,8 +25,8 @@ export function imageUses(object: KubeObject): ImageUse[] {
   if (isBuiltInWorkload(object) || !isCustomResource(object)) return inPods;
   const taken = new Set(inPods.map(({ path }) => path.join('/')));
   const inFields = imageFields(object.spec, ['spec'], 'spec').filter(({ path }) => !taken.has(path.join('/')));
-  // Operators fill in their own variables, such as `$(params.image)`.
-  return [...inPods, ...inFields].filter(({ text }) => text !== '' && !isPlaceholder(text));
+  // Operators fill in blanks and their own variables, such as `$(params.image)`.
+  return [...inPods, ...inFields].filter(({ text }) => text.trim() !== '' && !isPlaceholder(text));
 }
 
 function imagesOfPod(pod: PodTemplate): ImageUse[] {
@@ -69,19 +69,22 @@ function imageFields(value: unknown, path: Path, slot: string): ImageUse[] {
   }
   if (!isFields(value)) return [];
   return Object.entries(value).flatMap(([key, item]): ImageUse[] => {
-    const found = namedImage(key, item);
+    const found = namedImage(key, item, value);
     if (!found) return imageFields(item, [...path, key], `${slot}/${key}`);
     return [{ text: found.text, path: [...path, key, ...found.path], role: 'field', slot: `${slot}/${key}` }];
   });
 }
 
-/** `image` is also what machines and web pages have, so other spellings count only with a tag or a digest. */
-function namedImage(key: string, value: unknown): { text: string; path: Path } | undefined {
+/** `image` is also what machines and web pages have, so a bare name counts only in something like a container. */
+function namedImage(key: string, value: unknown, holder: Fields): { text: string; path: Path } | undefined {
   if (!/^image$|^imageName$|[a-z]Image$/.test(key)) return undefined;
   if (typeof value === 'string') {
     const foreign = /:\/\/|^(?:data:|ami-|projects\/|\/)|\s/.test(value);
-    const versioned = /:[^/]+$/.test(value);
-    return !foreign && (versioned || (key === 'image' && value.includes('/'))) ? { text: value, path: [] } : undefined;
+    const versioned = value.lastIndexOf(':') > value.lastIndexOf('/');
+    const runs = ['command', 'args', 'script', 'imagePullPolicy'].some((field) => Object.hasOwn(holder, field));
+    return !foreign && (versioned || (key === 'image' && (runs || value.includes('/'))))
+      ? { text: value, path: [] }
+      : undefined;
   }
   const [registry, repository, digest] = ['registry', 'repository', 'digest'].map((part) => stringAt(value, part));
   const tag = at(value, 'tag');

@@ -11,10 +11,13 @@ export interface IndirectImage {
 }
 
 const NAMES_AN_IMAGE = /(?:^|[^a-z])(?:images?|img)(?:$|[^a-z])|image$/i;
+// Beside `IMAGE_PROXY` stand `IMAGE_CREDS=user:password` and `IMAGE_RATIO=16:9`.
+const ENDS_IN_IMAGE = /(?:image|(?<![a-z])img)s?(?:[-_.]?(?:name|ref|reference|override|default))?$/i;
 const NAMES_SOMETHING_ELSE =
-  /(?:policy|secrets?|tags?|prefix|suffix|registry|repo|repository|dir|path|file|size|format|type|pattern|regexp?|filter|host|addr|address|endpoint|service|server|port|password|token|auth|credentials?)$/i;
+  /(?:policy|secrets?|tags?|prefix|suffix|registry|repo|repository|dir|path|file|size|format|type|pattern|regexp?|filter|host|addr|address|endpoint|service|server|port|password|token|auth|credentials?|creds|login|user|key)$/i;
 // Where a build pushes its result, which need not exist yet.
 const NAMES_AN_OUTPUT = /^(?:-t|-d)$|(?:^|[-_])(?:destination|dest|output|tag|target|push)(?:$|[-_])/i;
+const VERSION = /^v?\d+\.\d+|^latest$/;
 const KNOWN_REGISTRY =
   /(?:^|\.)(?:docker\.io|quay\.io|ghcr\.io|gcr\.io|pkg\.dev|ecr\.aws|azurecr\.io|mcr\.microsoft\.com)$|^registry[.-]|\.dkr\.ecr\./;
 
@@ -43,13 +46,16 @@ export function indirectImages({ fields, path }: Container): IndirectImage[] {
 
 function imagesIn(name: string, value: string, path: Path): IndirectImage[] {
   if (!value.includes(':') || NAMES_AN_OUTPUT.test(name)) return [];
-  const named = NAMES_AN_IMAGE.test(name) && (!NAMES_SOMETHING_ELSE.test(name) || /^RELATED_IMAGE_/.test(name));
+  const surely = ENDS_IN_IMAGE.test(name) || name.startsWith('RELATED_IMAGE_');
+  const perhaps = NAMES_AN_IMAGE.test(name) && !NAMES_SOMETHING_ELSE.test(name);
+  const several = /[,\s]/.test(value.trim());
   return value.split(/[,\s]+/).flatMap((part) => {
     const text = part.replace(/^[\w.-]+=/, '').replace(/^["']|["']$/g, '');
     const image = isPlaceholder(text) ? undefined : tryParseReference(text);
-    if (!image || !(named ? isPlausible(image) : isUnmistakable(image))) return [];
+    if (!image) return [];
+    const named = surely || (perhaps && (image.name.includes('/') || VERSION.test(image.tag ?? '')));
+    if (!(named ? isPlausible(image) : isUnmistakable(image))) return [];
     // The last part of the path survives both a move and a new tag.
-    const several = /[,\s]/.test(value.trim());
     return [{ text, path, slot: name && !several ? name : `${name}/${image.path.split('/').at(-1)}` }];
   });
 }
@@ -64,5 +70,5 @@ function isPlausible({ name, tag, digest }: ImageReference): boolean {
 function isUnmistakable(image: ImageReference): boolean {
   if (image.digest) return true;
   if (!isPlausible(image) || writtenHost(image.name) === undefined || /[A-Z]/.test(image.name)) return false;
-  return KNOWN_REGISTRY.test(image.registry) || /^v?\d+\.\d+|^latest$/.test(image.tag ?? '');
+  return KNOWN_REGISTRY.test(image.registry) || VERSION.test(image.tag ?? '');
 }

@@ -51,7 +51,8 @@ test('kubectl renders where kustomize is not installed', async () => {
 });
 
 test('a chart is rendered with its values flags', async () => {
-  const files = { ...CHART, 'prod.yaml': '# production\nimage: {tag: "2"}\n' };
+  const hook = deployment('test', 'busybox', { annotations: { 'helm.sh/hook': 'test' } });
+  const files = { ...CHART, 'chart/templates/tests/hook.yaml': hook, 'prod.yaml': '# production\nimage: {tag: "2"}\n' };
   expect(await imagesOf(files, ['.'])).toEqual(['r.example/app:1 chart/values.yaml:3']);
   expect(await imagesOf(files, ['chart', '-f', 'prod.yaml'])).toEqual(['r.example/app:2 prod.yaml:2']);
   expect(await imagesOf(files, ['chart', '--set-string', 'image.tag=3'])).toEqual([
@@ -108,6 +109,24 @@ test("a folder that an Application renders is checked only in that way, against 
     { kind: 'updated', from: 'r.example/app:2', to: 'r.example/app:3', location: { file: 'chart/prod.yaml', line: 1 } },
   ]);
   expect(images).toBe(1);
+});
+
+test("a revision's chart borrows the dependencies that git ignores, unless it wants others", async () => {
+  const parent = (version) =>
+    `apiVersion: v2\nname: shop\nversion: 1.0.0\ndependencies: [{name: app, version: "${version}", repository: "https://charts.example"}]\n`;
+  const cwd = scratch({ ...CHART, 'shop/Chart.yaml': parent('1.0.0'), '.gitignore': '*.tgz\n' });
+  await tool('helm', ['package', 'chart', '--destination', 'shop/charts'], { cwd });
+  for (const args of [['init'], ['add', '.'], ['commit', '-m', 'first']]) git(cwd, ...args);
+  const args = ['check', 'shop', '--base', 'git:HEAD', '--offline'];
+  writeFiles(cwd, { 'shop/values.yaml': 'app: {image: {tag: "2"}}\n' });
+  expect((await lockstepJson(args, { cwd })).changes).toMatchObject([
+    { from: 'r.example/app:1', to: 'r.example/app:2' },
+  ]);
+  writeFiles(cwd, { 'shop/Chart.yaml': parent('1.x') });
+  expect(await lockstep(args, { cwd })).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/HEAD:shop\/Chart.yaml: .*give that as --base/),
+  });
 });
 
 test('the base is the live cluster, whose Services show a split that the files alone do not', async () => {

@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { tool } from '../support/cli.js';
+import { lockstepJson, tool } from '../support/cli.js';
 import { cosignKey } from '../support/cosign.js';
+import { scratch } from '../support/files.js';
 import { imagePolicy, imageValidatingPolicy, judge, keyEntry, verifyingPolicy } from '../support/gate.js';
 import { pushImage } from '../support/images.js';
+import { deployment } from '../support/objects.js';
 import { registryClient } from '../support/registry-client.js';
 import { newKey } from '../support/signing.js';
 
@@ -43,4 +45,23 @@ test("SigstoreBundle takes the real cosign's bundle, and no other key's", async 
   // Whether the fallback tag names the bundle's type, and so whether there is a warning, depends on cosign's release.
   expect((await findings(policy(key.pem), 'bundled')).filter(({ severity }) => severity !== 'warning')).toEqual([]);
   expect(await findings(policy(newKey().pem), 'bundled')).toMatchObject(refusal('no signature is acceptable'));
+});
+
+test.each([
+  ['tagged', 'its key', 0, []],
+  ['bundled', 'its key', 0, []],
+  ['tagged', 'another key', 1, ['policy-denied']],
+  ['bundled', 'another key', 1, ['policy-denied']],
+  ['unsigned', 'its key', 1, ['policy-denied']],
+  ['copied', 'its key', 1, ['policy-denied']],
+  ['absent', 'its key', 1, ['image-missing']],
+])('the command, for the %s image and %s, ends with %i', async (tag, signer, status, codes) => {
+  const cwd = scratch({
+    'app.yaml': deployment('app', `${repository}:${tag}`),
+    'policy.yaml': imageValidatingPolicy([signer === 'its key' ? key.pem : newKey().pem]),
+  });
+  expect(await lockstepJson(['check', 'app.yaml', '--policy', 'policy.yaml'], { cwd })).toMatchObject({
+    status,
+    codes,
+  });
 });

@@ -4,8 +4,9 @@ import type { Location } from '../../findings/types.js';
 import { findCheckout } from '../../git/checkout.js';
 import type { Manifest } from '../../manifests/manifest.js';
 import { InputError } from '../../system/errors.js';
+import { isFolder } from '../../system/text-file.js';
 import { imageUses } from '../../workloads/images.js';
-import { isFolder, STANDARD_INPUT } from './read.js';
+import { STANDARD_INPUT } from './read.js';
 
 /** The user's checkout as it was at a revision. */
 export interface EarlierTree {

@@ -12,7 +12,7 @@ import type { HelmOptions } from '../../render/helm.js';
 import { groupBy } from '../../system/collections.js';
 import { InputError, UnavailableError } from '../../system/errors.js';
 import type { ImageUse } from '../../workloads/images.js';
-import type { Unit } from './folder.js';
+import type { Unit } from '../../render/folder.js';
 
 export type OriginOf = (object: KubeObject, use: ImageUse) => Location | undefined;
 

@@ -1,10 +1,9 @@
-import { statSync } from 'node:fs';
 import { basename, dirname, relative } from 'node:path';
 import type { Finding } from '../../findings/types.js';
 import type { HelmOptions } from '../../render/helm.js';
 import type { KustomizeOptions } from '../../render/kustomize.js';
-import { decodeText, MAX_FILE_BYTES, readTextFile, tooLarge, unreadable } from '../../system/text-file.js';
-import type { Unit } from './folder.js';
+import { decodeText, isFolder, MAX_FILE_BYTES, readTextFile, tooLarge } from '../../system/text-file.js';
+import type { Unit } from '../../render/folder.js';
 import { type Objects, objectsInText } from './text.js';
 
 export const STANDARD_INPUT = '-';
@@ -29,7 +28,7 @@ const STANDS_FOR_ITS_FOLDER = /^(?:kustomization\.ya?ml|Kustomization|Chart\.yam
 /** What a path stands for: a file, a folder, a kustomization, a chart or its archive, or `-` for standard input. */
 export async function inputsAt(path: string): Promise<Input[]> {
   if (path !== STANDARD_INPUT && isFolder(path)) {
-    const { renderedUnit, unitsIn } = await import('./folder.js');
+    const { renderedUnit, unitsIn } = await import('../../render/folder.js');
     const whole = renderedUnit(path);
     return (whole ? [whole] : unitsIn(path)).map((unit) => ({
       ...unit,
@@ -39,14 +38,6 @@ export async function inputsAt(path: string): Promise<Input[]> {
   }
   if (STANDS_FOR_ITS_FOLDER.test(basename(path))) return inputsAt(dirname(path));
   return [{ type: path.endsWith('.tgz') ? 'helm' : 'file', path, place: '', found: false }];
-}
-
-export function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch (error) {
-    throw unreadable(path, error);
-  }
 }
 
 export async function readInput(input: Input, options: ReadOptions): Promise<Objects & { findings?: Finding[] }> {

@@ -8,7 +8,7 @@ import { kustomizationIn, kustomizeBuild } from '../../render/kustomize.js';
 import { readTextFile } from '../../system/text-file.js';
 import { imageUses } from '../../workloads/images.js';
 import { Source } from '../../yaml/source.js';
-import type { Unit } from './folder.js';
+import type { Unit } from '../../render/folder.js';
 import { imageOrigins } from './origins.js';
 import type { ReadOptions } from './read.js';
 import { type Objects, objectsInText } from './text.js';

@@ -1,6 +1,6 @@
-import { groupOf } from '../../kube/objects.js';
+import { groupOf, type KubeObject } from '../../kube/objects.js';
 import { InputError } from '../../system/errors.js';
-import { at, isFields } from '../../system/shape.js';
+import { at } from '../../system/shape.js';
 import { imageUses } from '../../workloads/images.js';
 import { isBuiltInWorkload } from '../../workloads/pods.js';
 import type { YamlDocument } from '../../yaml/nodes.js';
@@ -8,7 +8,7 @@ import { parseSpan } from '../../yaml/parse.js';
 import { isPlainBlockYaml } from '../../yaml/plain-block.js';
 import { Source } from '../../yaml/source.js';
 import { UNRENDERED_TEMPLATE } from '../../yaml/tree.js';
-import { type Manifest, manifestsIn } from '../../manifests/manifest.js';
+import { type Manifest, wholeManifestsIn } from '../../manifests/manifest.js';
 
 export interface Objects {
   manifests: Manifest[];
@@ -28,7 +28,7 @@ const LARGEST_DEFINITION = 3 * 2 ** 20;
 export function objectsInText(written: string, file: string, sound = new Set<string>()): Objects {
   const text = withoutSeams(written);
   const source = new Source(file, text);
-  const documents: YamlDocument[] = [];
+  const documents: YamlDocument[][] = [];
   let definitions = 0;
   let unparsed = 0;
   for (const [start, end] of documentSpans(text)) {
@@ -36,13 +36,12 @@ export function objectsInText(written: string, file: string, sound = new Set<str
     if (span.length > LARGEST_DEFINITION || !DEFINITION.test(span)) continue;
     if (!sound.has(span) && !isPlainBlockYaml(span)) continue;
     sound.add(span);
-    if (start > unparsed) documents.push(...parseSpan(source, unparsed, start));
+    if (start > unparsed) documents.push(parseSpan(source, unparsed, start));
     definitions++;
     unparsed = end;
   }
-  const all = documents.concat(parseSpan(source, unparsed, text.length));
-  all.forEach(assertWholeObject);
-  const manifests = all.flatMap(manifestsIn);
+  documents.push(parseSpan(source, unparsed, text.length));
+  const manifests = documents.flat().flatMap(wholeManifestsIn);
   manifests.forEach(assertKnownKind);
   manifests.forEach(assertRendered);
   return { manifests, count: manifests.length + definitions };
@@ -63,22 +62,19 @@ function* documentSpans(text: string): Generator<[number, number]> {
   yield [start, text.length];
 }
 
-/** kubectl refuses an object that lost its `apiVersion` or `kind`; passing over it would hide its images. */
-function assertWholeObject({ value, source, root }: YamlDocument): void {
-  const absent = ['apiVersion', 'kind'].filter((field) => typeof at(value, field) !== 'string');
-  if (absent.length === 1 && isFields(at(value, 'metadata'))) {
-    throw new InputError(`this object has no ${absent.join('')}`, source.locate(root.start));
-  }
-}
-
 /** A misspelt kind would hide the object's images too. */
 function assertKnownKind(manifest: Manifest): void {
   const { object } = manifest;
   const runsPods = [['containers'], ['template', 'spec'], ['jobTemplate']].some((path) => at(object.spec, ...path));
   const misplaced = runsPods && !isBuiltInWorkload(object) && !/\.|^extensions$/.test(groupOf(object));
-  if (misplaced || !(groupOf(object) === 'argoproj.io' ? /^[A-Z]\w*$/ : /^[A-Za-z][\w-]*$/).test(object.kind)) {
+  if (misplaced || isMisspeltApplication(object)) {
     throw new InputError(`${object.apiVersion} has no kind ${JSON.stringify(object.kind)}`, manifest.locate(['kind']));
   }
+}
+
+function isMisspeltApplication(object: KubeObject): boolean {
+  const deploys = ['destination', 'generators'].some((field) => at(object.spec, field));
+  return groupOf(object) === 'argoproj.io' && deploys && !['Application', 'ApplicationSet'].includes(object.kind);
 }
 
 /** In quotes, a template's braces are valid YAML. */

@@ -5,8 +5,9 @@ import type { CheckedApplications } from '../../argocd/check.js';
 import type { Finding } from '../../findings/types.js';
 import { groupOf } from '../../kube/objects.js';
 import type { Manifest } from '../../manifests/manifest.js';
+import { isFolder } from '../../system/text-file.js';
 import { inNamespace, type Part } from '../release.js';
-import { type Input, inputsAt, isFolder, readInput, type ReadOptions, STANDARD_INPUT } from './read.js';
+import { type Input, inputsAt, readInput, type ReadOptions, STANDARD_INPUT } from './read.js';
 
 /** Where Applications find their sources. */
 export interface SourcePlaces {
@@ -14,6 +15,8 @@ export interface SourcePlaces {
   folders: string[];
   /** A repository's URL, and the folder with its files. */
   mapped?: [url: string, folder: string][];
+  /** Where a folder that the user mapped is in this version. */
+  moved?: (folder: string) => string | undefined;
 }
 
 export type RenderApplications = (
@@ -35,6 +38,8 @@ export interface Version {
   findings: Finding[];
   /** How many objects each path gave. */
   counts: number[];
+  /** The charts that were rendered with the Helm flags. */
+  charts?: string[];
 }
 
 const RENDERS_AT_ONCE = 4;
@@ -66,6 +71,7 @@ export async function readVersion(paths: readonly (string | undefined)[], option
     for (const { input, manifests, count, findings = [] } of read) {
       version.counts[input.index] = (version.counts[input.index] ?? 0) + count;
       version.findings.push(...findings);
+      if (input.type === 'helm') (version.charts ??= []).push(input.path);
       if (!rendered && deployed.size > 0 && input.path !== STANDARD_INPUT && deployed.has(realpathSync(input.path)))
         continue;
       const placed = manifests.map((manifest) => inNamespace(manifest, options.namespace));

@@ -2,9 +2,11 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { check } from '../../../src/index.js';
-import { lockstep, lockstepJson, ROOT, start, tool } from '../../support/cli.js';
+import { checkObjects } from '../../support/check.js';
+import { lockstep, lockstepJson, ROOT, start } from '../../support/cli.js';
 import { scratch, writeFiles } from '../../support/files.js';
-import { deployment, toYaml } from '../../support/objects.js';
+import { git } from '../../support/git.js';
+import { deployment, object, toYaml } from '../../support/objects.js';
 
 const APP = deployment('app', 'r.example/app:1');
 const YAML = toYaml(APP);
@@ -27,6 +29,7 @@ describe('what people have', () => {
     ['empty documents', `---\n# nothing\n---\n${YAML}---\n`, 19],
     ['files joined with their BOMs', `\uFEFF${DEFINITION}---\n\uFEFF${YAML}`, 23],
     ['resource definitions around it', `${DEFINITION}---\n${YAML}---\n${DEFINITION}`, 23],
+    ['a bracket under its key', `${YAML}          args: [\n            a\n          ]\n`, 16],
     ['JSON with tabs', JSON.stringify(APP, undefined, '\t'), 23],
     ['a List', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [APP] }), 1],
     [
@@ -88,6 +91,21 @@ describe('bad input', () => {
       /app.yaml:16: this is an unrendered template/,
     ],
     ['an object with no kind', YAML.replace('kind: Deployment\n', ''), /app.yaml:1: this object has no kind/],
+    [
+      'a List item with no kind',
+      toYaml({ apiVersion: 'v1', kind: 'List', items: [APP, { ...APP, kind: undefined }] }),
+      /app.yaml:20: this object has no kind/,
+    ],
+    [
+      'a workload with neither',
+      `${YAML}---\n${YAML.replace('apiV', 'ApiV').replace('kind', 'Kind')}`,
+      /app.yaml:18: this object has no apiVersion and no kind/,
+    ],
+    [
+      'a misspelt Application',
+      toYaml(object('argoproj.io/v1alpha1', 'Aplication', 'a', { spec: { destination: {} } })),
+      /app.yaml:2: .* has no kind "Aplication"/,
+    ],
     ['a misspelt kind', YAML.replace('Deployment', 'deployment'), /app.yaml:2: apps\/v1 has no kind "deployment"/],
     ['a wrong API version', YAML.replace('apps/v1', 'v1'), /app.yaml:2: v1 has no kind "Deployment"/],
     ['nothing', '# empty\n', /holds no Kubernetes objects/],
@@ -101,6 +119,9 @@ describe('bad input', () => {
     [['app.yaml', '--offline', '--output', 'xml'], 'Allowed choices'],
     [['app.yaml', '--offline', '--base', 'git:main'], 'not in a git checkout'],
     [['app.yaml', '--offline', '--base', 'cluster'], 'no cluster is configured'],
+    [['app.yaml', '-', '--offline'], 'standard input: it holds no Kubernetes objects'],
+    [['app.yaml', '--offline', '--set', 'image.tag=2'], 'no chart takes them'],
+    [['app.yaml', '--offline', '--base', 'app.yaml', '--base', 'app.yaml'], 'There is one base'],
     [['-', '--offline', '--base', '-'], 'only once'],
   ])('check %j ends with 2', async (args, message) => {
     const result = await lockstep(['check', ...args], { cwd: scratch({ 'app.yaml': YAML }) });
@@ -110,8 +131,7 @@ describe('bad input', () => {
 
 test('the base is a git revision, in which a path may be new', async () => {
   const cwd = scratch({ 'apps/app.yaml': [APP, deployment('gone', 'r.example/gone:1')] });
-  const git = (...args) => tool('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], { cwd });
-  for (const args of [['init'], ['add', '.'], ['commit', '-m', 'first']]) await git(...args);
+  for (const args of [['init'], ['add', '.'], ['commit', '-m', 'first']]) git(cwd, ...args);
   writeFiles(cwd, {
     'apps/app.yaml': deployment('app', 'r.example/app:2'),
     'new.yaml': deployment('new', 'r.example/new:1'),
@@ -126,6 +146,24 @@ test('the base is a git revision, in which a path may be new', async () => {
   expect(await lockstep(['check', 'apps', '--base', 'git:--absent', '--offline'], { cwd })).toMatchObject({
     status: 2,
   });
+});
+
+test('a repository that --repo names is read at the revision too', async () => {
+  const repoURL = 'https://git.example/team/apps.git';
+  const spec = { source: { repoURL, path: 'app' }, destination: { name: 'in-cluster', namespace: 'shop' } };
+  const cwd = scratch({
+    'app/app.yaml': APP,
+    'argo.yaml': object('argoproj.io/v1alpha1', 'Application', 'app', { spec }),
+  });
+  for (const args of [['init'], ['add', '.'], ['commit', '-m', 'first']]) git(cwd, ...args);
+  writeFiles(cwd, { 'app/app.yaml': deployment('app', 'other.example/app:1') });
+  const args = ['check', 'argo.yaml', '--repo', `${repoURL}=.`, '--base', 'git:HEAD', '--offline'];
+  expect((await lockstepJson(args, { cwd })).changes).toMatchObject([{ kind: 'moved', from: 'r.example/app:1' }]);
+});
+
+test('a chart that only an operator renders is not passed in silence', async () => {
+  const { of } = await checkObjects({ upgrade: object('helm.toolkit.fluxcd.io/v2', 'HelmRelease', 'redis') });
+  expect(of('not-rendered')).toMatchObject([{ severity: 'warning', subject: { name: 'redis' } }]);
 });
 
 test("the README's example prints what the README shows", async () => {

@@ -81,3 +81,11 @@ test('SARIF has a rule for each code, and a place for each result', () => {
     locations: [{ physicalLocation: { artifactLocation: { uri: 'my%20app.yaml' }, region: { startLine: 12 } } }],
   });
 });
+
+test('in SARIF, what has no place is a notification', () => {
+  const [{ results, invocations }] = reportSarif({ ...report, findings: [denied, moved] }).runs;
+  expect(results.map(({ ruleId }) => ruleId)).toEqual(['registry-moved']);
+  expect(invocations[0].toolExecutionNotifications).toMatchObject([
+    { descriptor: { id: 'policy-denied' }, level: 'error' },
+  ]);
+});

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Gate } from '../../../src/gate/gate.js';
@@ -17,6 +17,9 @@ const folder = scratch({
   'empty.yaml': '',
   'broken.yaml': 'kind: [',
   'windows.yaml': Buffer.from(`\uFEFF${text.replaceAll('\n', '\r\n')}`, 'utf16le'),
+  'misspelt.yaml': [imagePolicy('**'), kyvernoPolicy(imagePattern('r.example/*'), { kind: 'ClusterPolcy' })],
+  'headless.yaml': `${text}---\n${text.replace(/^apiVersion.*\n/, '')}`,
+  'linked/open.yaml': imagePolicy('**', undefined, { name: 'open' }),
   'no-rules.yaml': kyvernoPolicy([], { spec: { rules: { name: 'approved', ...imagePattern('r.example/*') } } }),
 });
 const load = (...names) => loadPolicies({ paths: names.map((name) => join(folder, name)) });
@@ -29,6 +32,11 @@ test('policies are read from folders and from files as people save them, each on
   expect((await load('windows.yaml', 'policies')).manifests).toHaveLength(1);
 });
 
+test('a linked folder of policies is read too', async () => {
+  symlinkSync('../policies', join(folder, 'linked/shared'));
+  expect((await load('linked')).manifests.map(({ object }) => object.metadata.name)).toEqual(['open', 'images']);
+});
+
 test('a path may hold only the settings for the policies of another', async () => {
   expect(await severities('policies', 'settings.yaml')).toEqual(['warning']);
 });
@@ -39,6 +47,8 @@ test.each([
   [['policies', 'empty.yaml'], 'empty.yaml: it holds no policy'],
   [['absent'], 'no such file'],
   [['broken.yaml'], 'broken.yaml:1: broken YAML'],
+  [['misspelt.yaml'], 'kyverno.io/v1 has no kind "ClusterPolcy"'],
+  [['headless.yaml'], 'this object has no apiVersion'],
   [['no-rules.yaml'], 'spec.rules of ClusterPolicy images must be a list'],
 ])('%j is refused: %s', async (names, cause) => {
   await expect(load(...names)).rejects.toMatchObject({ name: 'InputError', message: expect.stringContaining(cause) });

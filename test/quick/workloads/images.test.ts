@@ -46,12 +46,16 @@ test("a custom resource's image fields count, and its other images do not", () =
     backup: { imageName: 'quay.io/db/backup:2', exporterImage: 'exporter:3' },
     proxy: { image: { registry: 'r.example', repository: 'proxy', tag: 'v4' } },
     steps: [{ image: '$(params.image)' }, { image: '{{inputs.parameters.image}}' }],
+    task: { image: 'busybox', command: ['true'] },
+    triggered: { containers: [{ name: 'app', image: ' ' }] },
     machine: { image: 'ubuntu-22.04' },
     cloud: { image: 'projects/debian-cloud/global/images/family/debian-12' },
     logo: { image: 'https://example.com/logo.png' },
   };
   expect(found(object('example.com/v1', 'Database', 'a', { spec }))).toEqual(
-    ['quay.io/db/server:16', 'quay.io/db/backup:2', 'exporter:3', 'r.example/proxy:v4'].map((text) => `field ${text}`),
+    ['quay.io/db/server:16', 'quay.io/db/backup:2', 'exporter:3', 'r.example/proxy:v4', 'busybox'].map(
+      (text) => `field ${text}`,
+    ),
   );
 });
 
@@ -68,12 +72,13 @@ test('references in arguments, commands and variables are indirect', () => {
     env: [
       { name: 'RELATED_IMAGE_PROXY_SERVER', value: 'proxy:3' },
       { name: 'WORKER', value: `team/worker@${DIGEST}` },
+      { name: 'IMAGE_SIDECAR', value: 'team/sidecar:main' },
       { name: 'KAFKA_IMAGES', value: '3.6=kafka:3.6\n3.7=kafka:3.7\n' },
     ],
   };
   expect(passed(container)).toEqual([
     ...['agent:2', 'quay.io/team/tool:nightly', 'registry.example/reloader:v0.7.1', 'busybox:1', 'one:1.0', 'two:2.0'],
-    ...['proxy:3', `team/worker@${DIGEST}`, 'kafka:3.6', 'kafka:3.7'],
+    ...['proxy:3', `team/worker@${DIGEST}`, 'team/sidecar:main', 'kafka:3.6', 'kafka:3.7'],
   ]);
 });
 
@@ -86,6 +91,10 @@ test.each([
   '--image=registry.example/app:TAG',
   '--image=registry.example/app:__VERSION__',
   '--image-pull-policy=Always',
+  '--image-creds=user:password',
+  '--image-upload-account=user:password',
+  '--image-ratio=16:9',
+  '--image-api=thumbnails:80',
   '--image-registry-auth=user:password',
   '--url=https://registry.example/app:1.2',
   '--taint=node.kubernetes.io/unreachable:NoSchedule',

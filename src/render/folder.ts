@@ -1,11 +1,11 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { isChart } from '../../render/helm.js';
-import { kustomizationIn } from '../../render/kustomize.js';
-import { InputError } from '../../system/errors.js';
-import { stringAt, stringsAt } from '../../system/shape.js';
-import { readTextFile, unreadable } from '../../system/text-file.js';
-import { parseYaml } from '../../yaml/parse.js';
+import { isChart } from './helm.js';
+import { kustomizationIn } from './kustomize.js';
+import { InputError } from '../system/errors.js';
+import { stringAt, stringsAt } from '../system/shape.js';
+import { readTextFile, unreadable } from '../system/text-file.js';
+import { parseYaml } from '../yaml/parse.js';
 
 export const MAX_FOLDER_ENTRIES = 200_000;
 
