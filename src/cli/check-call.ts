@@ -40,13 +40,14 @@ export async function check(given: CheckOptions): Promise<Report & { images: num
   const { paths, base, policies = [], offline, namespace, platforms, onProgress } = options;
   const { values: valuesFiles, set, setString, setFile, releaseName, kubeVersion } = options;
   const { kustomize } = options.kustomizeBuildOptions ? await renderOptionsFrom(options) : {};
-  // No install or upgrade runs a chart's tests.
-  const helm = { valuesFiles, set, setString, setFile, releaseName, kubeVersion, namespace, skipTests: true };
 
   let connecting: Promise<KubeClient> | undefined;
   const connected = (): Promise<KubeClient> =>
     (connecting ??= import('../kube/client.js').then(({ connect }) => connect(options)));
   const cluster = base === CLUSTER || policies.includes(CLUSTER) ? await connected() : undefined;
+  // Like Helm, take the context's namespace. No install or upgrade runs a chart's tests.
+  const release = { releaseName, namespace: namespace ?? cluster?.namespace, skipTests: true };
+  const helm = { valuesFiles, set, setString, setFile, kubeVersion, ...release };
   const registry = offline
     ? undefined
     : registryFrom(options, {

@@ -156,6 +156,23 @@ test('the base is the live cluster, whose Services show a split that the files a
   expect((await run(stack('bad.example/redis:7', 'good.example/web:1'))).codes).not.toContain('split-upgrade');
 });
 
+test("with a cluster, a chart is rendered for the context's namespace", async () => {
+  const namespace = await newNamespace();
+  const cwd = scratch({
+    ...CHART,
+    'chart/templates/app.yaml': deployment('app', 'r.example/app:1', { namespace: '{{ .Release.Namespace }}' }),
+    kubeconfig: await tool('kubectl', ['config', 'view', '--flatten']),
+  });
+  await tool('kubectl', ['--kubeconfig=kubeconfig', 'config', 'set-context', '--current', '--namespace', namespace], {
+    cwd,
+  });
+  const { changes } = await lockstepJson(
+    ['check', 'chart', '--base', 'cluster', '--kubeconfig', 'kubeconfig', '--offline'],
+    { cwd },
+  );
+  expect(changes).toMatchObject([{ kind: 'added', subject: { namespace } }]);
+});
+
 async function online(image, { from, args = [] } = {}) {
   const folder = scratch({ 'new.yaml': deployment('app', image), 'old.yaml': deployment('app', from ?? image) });
   return lockstepJson(['check', join(folder, 'new.yaml'), '--base', join(folder, 'old.yaml'), ...args]);
