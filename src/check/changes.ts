@@ -29,6 +29,7 @@ const PAIRINGS: Pairing[] = [
   { keyOf: placeOf },
   { keyOf: placeOf, reuses: true },
   { keyOf: (one) => [...objectOf(one), one.use.slot], fits: inOneNamespace },
+  { keyOf: (one) => [...objectOf(one), one.use.slot], fits: inOneNamespace, reuses: true },
   // A renamed container.
   { keyOf: (one) => [...objectOf(one), nameOf(one), one.use.role === 'indirect'], fits: inOneNamespace },
   // A renamed workload must not hide a move.

@@ -4,6 +4,8 @@ import { locationName, subjectName } from './names.js';
 import type { Change, Finding, Report } from './types.js';
 
 const MOST_PLACES = 20;
+// GitHub refuses a comment of more than 65,536 characters.
+const LONGEST_SECTION = 20_000;
 
 /** A pull-request comment. Its "Breaking changes" section stands alone, for release notes. */
 export function reportMarkdown(report: Report, preface?: string, scope?: string): string {
@@ -13,14 +15,21 @@ export function reportMarkdown(report: Report, preface?: string, scope?: string)
   return [
     `## Lockstep: ${escapeMarkdown(tally(report, scope))}`,
     ...(preface ? [preface] : []),
-    ...section('Findings', findings.filter((group) => !moves.includes(group)).map(findingMarkdown)),
+    ...section('Findings', findings.filter(({ first }) => first.code !== 'registry-moved').map(findingMarkdown)),
     ...section('Breaking changes', moves.map(findingMarkdown)),
-    ...section('Image changes', changes.length > 0 ? [changeTable(changes)] : []),
+    ...(changes.length > 0 ? ['### Image changes', changeTable(changes)] : []),
   ].join('\n\n');
 }
 
 function section(title: string, blocks: string[]): string[] {
-  return blocks.length > 0 ? [`### ${title}`, ...blocks] : [];
+  return blocks.length > 0 ? [`### ${title}`, ...fitting(blocks)] : [];
+}
+
+function fitting(blocks: readonly string[]): string[] {
+  let length = 0;
+  const shown = blocks.filter((block) => (length += block.length + 2) <= LONGEST_SECTION);
+  const left = blocks.length - shown.length;
+  return left > 0 ? [...shown, `And ${left} more, which \`--output json\` lists.`] : shown;
 }
 
 function findingMarkdown({ first, places }: Group<Finding>): string {
@@ -43,7 +52,7 @@ function changeTable(changes: readonly Group<Change>[]): string {
     const cells = [kind, from ? inlineCode(from) : '', to ? inlineCode(to) : '', placeNames(places).join('<br>')];
     return `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
   });
-  return ['| Change | From | To | Where |', '| --- | --- | --- | --- |', ...rows].join('\n');
+  return ['| Change | From | To | Where |', '| --- | --- | --- | --- |', ...fitting(rows)].join('\n');
 }
 
 function placeNames(places: readonly Place[]): string[] {

@@ -66,6 +66,17 @@ test('workloads of one name in two namespaces stay apart', async () => {
   ).toEqual(['updated r.example/a:2 r.example/a:3']);
 });
 
+test('overlays that each add a namespace share one base', async () => {
+  const { changes } = await checkObjects({
+    base: deployment('cache', 'a.example/redis:7'),
+    upgrade: [
+      deployment('cache', 'a.example/redis:7', { namespace: 'dev' }),
+      deployment('cache', 'a.example/fork/redis:7', { namespace: 'prod' }),
+    ],
+  });
+  expect(changes).toMatchObject([{ kind: 'moved', subject: { namespace: 'prod' } }]);
+});
+
 test('an image in an argument moves too, and is marked', async () => {
   const [base, upgrade] = ['a', 'b'].map((host) =>
     deployment('app', 'app:1', { container: { args: [`--agent-image=${host}.example/agent:1`] } }),

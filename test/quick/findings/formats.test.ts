@@ -89,3 +89,11 @@ test('in SARIF, what has no place is a notification', () => {
     { descriptor: { id: 'policy-denied' }, level: 'error' },
   ]);
 });
+
+test('Markdown fits in a comment, and says what it leaves out', () => {
+  const many = (item, key) => Array.from({ length: 2000 }, (_, index) => ({ ...item, [key]: `number${index}` }));
+  const findings = [...many(denied, 'message'), ...many(moved, 'message')];
+  const text = reportMarkdown({ version: 1, changes: many(report.changes[0], 'to'), findings });
+  expect(text.length).toBeLessThan(65_536);
+  expect(text.match(/^And \d+ more/gm)).toHaveLength(3);
+});
