@@ -12,9 +12,7 @@ import { chart, kustomized, like, managed, update } from '../support/update.js';
 
 const ARGO = 'argoproj.io/v1alpha1';
 const [APPLICATIONS, SETS] = await Promise.all([
-  ...['Application', 'ApplicationSet', 'AppProject'].map((kind) =>
-    defineResource(ARGO, kind, { status: kind === 'Application' }),
-  ),
+  ...['Application', 'ApplicationSet', 'AppProject'].map((kind) => defineResource(ARGO, kind)),
   defineResource('argocd-image-updater.argoproj.io/v1alpha1', 'ImageUpdater', { status: true }),
 ]);
 const IMAGE = `${REGISTRY}/update-${randomBytes(4).toString('hex')}/api`;

@@ -1,4 +1,5 @@
 // What a person should know about an update that is written as asked, and may still not be deployed.
+import { unreadOverride } from '../../argocd/open-source.js';
 import { fateOfSpecEdit } from '../../argocd/sets/spec-edits.js';
 import type { Finding } from '../../findings/types.js';
 import { redactUrls, sameRepository } from '../../git/url.js';
@@ -17,8 +18,13 @@ const LISTS = {
 
 /** One of severity `error` forbids the update. */
 export function caveatsOf(opened: Opened, claim: Claim, view: View): Finding[] {
-  const caveats = [unrendered(opened, claim), reverted(opened, claim), ...unfollowed(opened, claim, view)];
-  return caveats.flatMap((caveat) => (caveat ? [{ ...caveat, ...about(claim.rule) }] : []));
+  const caveats = [
+    unrendered(opened, claim),
+    reverted(opened, claim),
+    ...misnamed(claim),
+    ...unfollowed(opened, claim, view),
+  ];
+  return caveats.flatMap((caveat) => (caveat ? [{ ...about(claim.rule), ...caveat }] : []));
 }
 
 function unrendered({ renders }: Opened, { survey }: Claim): Finding | undefined {
@@ -45,10 +51,23 @@ function reverted({ application, writing }: Opened, { site: { source } }: Claim)
   };
 }
 
+/** A second override file beside one with the other name means that one of the two is not read. */
+function misnamed(claim: Claim): Finding[] {
+  const { source } = claim.site;
+  const writesOverride = placesWritten(claim).some((place) => 'tree' in place && place.path === source.overrideFile);
+  return writesOverride ? unreadOverride(source).map((finding) => ({ ...finding, severity: 'error' })) : [];
+}
+
 function unfollowed({ application, rules: { writeBack }, writing }: Opened, claim: Claim, view: View): Finding[] {
   const [place] = placesWritten(claim);
   const origin = place && 'tree' in place && place !== writing.spec ? view.originOf(place.tree) : undefined;
   if (!origin || view.isBranched) return [];
+  if (!origin.isLocal && !origin.branch) {
+    const message = 'The source follows a tag or a commit, so there is no branch to write to.';
+    return [
+      { code: 'invalid-config', severity: 'error', message, fix: 'Name a branch in targetRevision or git-branch.' },
+    ];
+  }
   const url = writtenRepository(application, writeBack);
   const { repository, baseBranch } = writeBack;
   const followed = application.sources

@@ -13,8 +13,7 @@ export function requireAllowed(application: Application, { method, repository }:
   const written = method === 'git' && repository ? projects.repositoryRefusal(application, repository) : undefined;
   const refusal = projects.refusal(application) ?? written;
   if (!refusal) return;
-  const fix =
-    "Add it to the AppProject, or change the Application. Lockstep touches only what an Application's project allows.";
+  const fix = 'Change the Application or its AppProject.';
   throw new TargetFault('invalid-config', `It is not updated, since ${refusal}.`, fix);
 }
 

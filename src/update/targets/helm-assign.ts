@@ -5,9 +5,9 @@ import type { HelmValues } from '../../argocd/helm/values.js';
 import { valuesFilesOf } from '../../argocd/helm/inputs.js';
 import { split } from '../../argocd/kustomize/entries.js';
 import { type ImageReference, writtenHost } from '../../image/reference.js';
-import type { Path } from '../../system/shape.js';
+import { at, type Path } from '../../system/shape.js';
 import type { Assignment, FilePlace } from '../plan/draft.js';
-import { versionSuffix, type Writing } from './site.js';
+import { TargetFault, versionSuffix, type Writing } from './site.js';
 import { assignInList, chartHasNoFiles, setNamed, wrongTarget } from './source-lists.js';
 
 export interface HelmImage {
@@ -26,12 +26,27 @@ export function assignHelm(image: HelmImage, writing: Writing, next: ImageRefere
   const settings = settingsFor(image, next);
   if (method === 'git' && (target?.kind === 'helm-values' || source.source.chart)) {
     const place = valuesFile(image, target?.kind === 'helm-values' ? target.path : undefined);
+    for (const [path] of settings)
+      requireWholeList(path, (list) => Array.isArray(at(place.tree.documents(place.path)[0]?.value, ...list)));
     return [{ place, edits: () => settings.map(([path, value]) => ({ path, value })) }];
   }
+  for (const [path] of settings) requireWholeList(path, () => image.values.layersOf(path).winner?.kind !== 'chart');
   // argocd-image-updater spells the key in lower case in an override file, and reads only that.
   const forceKey = method === 'git' ? 'forcestring' : 'forceString';
   return settings.map(([path, value]) =>
     assignInList(source, writing, ['helm', 'parameters'], setNamed(formatValuePath(path), value, forceKey)),
+  );
+}
+
+/** Helm does not merge lists, so one field of an item, set in a stronger layer, would replace the whole list. */
+function requireWholeList(path: Path, isEditedInPlace: (list: Path) => boolean): void {
+  const index = path.findIndex((step) => typeof step === 'number');
+  const list = path.slice(0, index);
+  if (index < 0 || isEditedInPlace(list)) return;
+  throw new TargetFault(
+    'target-ambiguous',
+    `Setting ${formatValuePath(path)} there would replace the whole list ${formatValuePath(list)}, with all else that it holds.`,
+    'Make the values file that holds the list the write-back target, or copy the list to the target.',
   );
 }
 

@@ -110,6 +110,17 @@ describe('Helm', () => {
     expect(existsSync(join(report.folder, 'web/other.yaml'))).toBe(false);
   });
 
+  test.each([{}, { 'write-back-target': 'helmvalues:prod.yaml' }])(
+    "an item of the chart's list is not set from above, with %j",
+    async (target) => {
+      const report = await settled(managed('web', { ...APP, ...target }, { helm: { valueFiles: ['prod.yaml'] } }), {
+        ...chart('web', { sidecars: [{ name: 'proxy', image: `${R}/app:1.0.0` }] }),
+        'web/prod.yaml': { replicas: 2 },
+      });
+      expect(report).toMatchObject({ writes: [], findings: [{ message: like(/replace the whole list sidecars/) }] });
+    },
+  );
+
   test('a values file beneath a parameter is not written', async () => {
     const application = managed('web', VALUES, { helm: { parameters: [{ name: 'image.tag', value: '1.0.0' }] } });
     expect(await settled(application, chart('web', values()))).toMatchObject({

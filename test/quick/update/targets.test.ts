@@ -41,6 +41,14 @@ describe('Kustomize', () => {
     expect(writes[0].files).toEqual(['web/.argocd-source-team_web.yaml']);
   });
 
+  test('an override file under the other name asks where Argo CD runs, and gets no rival', async () => {
+    const report = await settled(managed('web', APP, {}, { namespace: 'gitops' }), { ...files, [OVERRIDE]: {} });
+    expect(report).toMatchObject({
+      writes: [],
+      findings: [{ severity: 'error', fix: like(/--argocd-namespace gitops/) }],
+    });
+  });
+
   test('a kustomization gets a new entry, or a new tag in the one that it has', async () => {
     const application = managed('web', { ...APP, 'write-back-target': 'kustomization' });
     expect((await settled(application, files)).yaml('web/kustomization.yaml').images).toEqual([
