@@ -27,6 +27,17 @@ const { metafile } = await build({
 });
 chmodSync('dist/bin.js', 0o755);
 
+// The status page, for browsers.
+await build({
+  entryPoints: ['index.html', 'main.ts', 'style.css', 'icon.svg'].map((name) => `src/controller/status/page/${name}`),
+  outdir: 'dist/page',
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  bundle: true,
+  format: 'esm',
+  target: 'es2023',
+  logLevel: 'warning',
+});
+
 const bundled = Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
 const notices = [...new Set(bundled)].sort().map((folder) => {
   const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));

@@ -10,8 +10,9 @@ import { address, period, trueOrFalse } from './controller-options.js';
 import { loadRotationJob, type RotationFlags, withRotationFlags } from './controller-rotation.js';
 import { type ClusterFlags, commaList, withClusterFlags } from './options.js';
 import { withRegistryFlags } from './registry-flags.js';
+import { type StatusFlags, statusOptionsFrom, withStatusFlags } from './status-flags.js';
 
-interface Flags extends ClusterFlags, RotationFlags, AdmissionFlags {
+interface Flags extends ClusterFlags, StatusFlags, RotationFlags, AdmissionFlags {
   jobs?: string[];
   listen: { host?: string; port: number };
   leaderElection: boolean;
@@ -53,6 +54,7 @@ export function define(command: Command): void {
     .option('--log-level <level>', LOG_LEVELS.join(', '), logLevel, 'info')
     .option('--log-format <format>', 'json or text', logFormat, 'json');
   for (const { addFlags } of Object.values(JOBS)) addFlags(command);
+  withStatusFlags(command);
   withApplicationFlags(command.optionsGroup('Argo CD and rendering:'));
   withRegistryFlags(command.optionsGroup('Registries and signatures:'));
   command.action(run);
@@ -61,6 +63,7 @@ export function define(command: Command): void {
 async function run(flags: Flags): Promise<void> {
   const stop = new AbortController();
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
+  const status = statusOptionsFrom(flags);
   const jobs = await chosenJobs(flags);
   const { Controller } = await import('../controller/controller.js');
   const client = await connect(flags);
@@ -81,6 +84,7 @@ async function run(flags: Flags): Promise<void> {
       listen,
       interval,
       dryRun,
+      ...status,
       lease: elects ? lease : undefined,
     };
     await new Controller(options).run(stop.signal);

@@ -2,16 +2,18 @@ import { randomBytes } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { Gauge, Registry } from 'prom-client';
+import type { Status } from '../findings/status.js';
 import type { KubeClient } from '../kube/client.js';
 import { Election } from '../kube/leader.js';
 import { InputError, messageOf } from '../system/errors.js';
 import type { Log } from '../system/log.js';
 import { pause } from '../system/pause.js';
 import { VERSION } from '../system/version.js';
-import type { JobContext, JobFactory } from './job.js';
-import { FindingBook } from './notify/book.js';
+import type { Job, JobContext, JobFactory } from './job.js';
+import { Notifier, type NotifyOptions } from './notify/notifier.js';
 import { PauseSwitch } from './pause-switch.js';
-import { type Reply, serveRoutes } from './server.js';
+import { type Listener, type Reply, serveRoutes } from './server.js';
+import { type PageOptions, serveStatus } from './status/server.js';
 import { TermClient } from './term-client.js';
 
 export interface ControllerOptions {
@@ -25,6 +27,9 @@ export interface ControllerOptions {
   lease?: { namespace: string; seconds: number };
   interval: number;
   dryRun: boolean;
+  /** Unless it is `required`, the controller goes on without the page if its port is taken. */
+  page?: PageOptions & { required: boolean };
+  notify: NotifyOptions;
 }
 
 /** The part of a job that needs the Lease, or the part that does not. */
@@ -40,7 +45,8 @@ const RUN_AGAIN_AFTER = 5000;
 /** Runs the jobs, and serves health and metrics. */
 export class Controller {
   private readonly metrics = new Registry();
-  private readonly book = new FindingBook();
+  private readonly jobs: Job[] = [];
+  private readonly notifier: Notifier;
   private readonly pod = process.env.POD_NAME ?? hostname();
   private readonly pauseSwitch: PauseSwitch;
   private readonly asLeader: Task[] = [];
@@ -51,10 +57,12 @@ export class Controller {
   constructor(private readonly options: ControllerOptions) {
     const { client, log, namespace, instance, lease, interval, dryRun } = options;
     this.pauseSwitch = new PauseSwitch(client, namespace, log);
+    this.notifier = new Notifier(client, { ...options, metrics: this.metrics }, options.notify);
     const asking = { isPaused: () => this.pauseSwitch.on, leader: () => this.leader() };
     for (const [name, create] of Object.entries(options.jobs)) {
-      const findings = this.book.reporterFor(name);
+      const findings = this.notifier.book.reporterFor(name);
       const job = create({ log, metrics: this.metrics, namespace, instance, interval, dryRun, findings, ...asking });
+      this.jobs.push(job);
       if (job.run) this.asLeader.push({ job: name, work: job.run.bind(job), whyNotReady: () => job.whyNotReady?.() });
       if (job.serve)
         this.always.push({ job: name, work: job.serve.bind(job), whyNotReady: () => job.whyNotServing?.() });
@@ -89,7 +97,9 @@ export class Controller {
     log.info('started', { version: VERSION, listen: listener.address, namespace, jobs: Object.keys(jobs), dryRun });
     const leadership = (signal: AbortSignal): Promise<void>[] =>
       this.asLeader.length > 0 ? [this.pauseSwitch.run(signal), this.election?.run(signal) ?? this.lead(signal)] : [];
+    let page: Listener | undefined;
     try {
+      page = await this.servePage();
       await together(stop, (signal) => [
         ...leadership(signal),
         ...this.always.map((task) => this.keepRunning(task, client, signal)),
@@ -97,6 +107,7 @@ export class Controller {
       log.info('stopped');
     } finally {
       listener.close();
+      page?.close();
     }
   }
 
@@ -107,10 +118,11 @@ export class Controller {
     try {
       await together(signal, (term) => {
         const fenced = new TermClient(client, term);
-        return this.asLeader.map((task) => this.keepRunning(task, fenced, term));
+        return [this.notifier.run(fenced, term), ...this.asLeader.map((task) => this.keepRunning(task, fenced, term))];
       });
     } finally {
       this.leading = false;
+      this.notifier.forget();
       log.info('no longer leading');
     }
   }
@@ -135,7 +147,47 @@ export class Controller {
     return { isSelf: this.leading, pod: this.leading ? this.pod : holder };
   }
 
-  private readiness(): Reply {
+  private async servePage(): Promise<Listener | undefined> {
+    const { page, log } = this.options;
+    try {
+      const listener = page && (await serveStatus(page, () => this.status()));
+      if (listener) log.info('serving the status page', { listen: listener.address });
+      return listener;
+    } catch (error) {
+      if (page?.required) throw error;
+      log.warn('going on without the status page', { error: messageOf(error) });
+      return undefined;
+    }
+  }
+
+  private status(): Status {
+    const { namespace, jobs, dryRun, interval } = this.options;
+    const parts = this.jobs.flatMap((job) => job.status?.() ?? []);
+    const elects = this.asLeader.length > 0;
+    return {
+      version: 1,
+      time: new Date().toISOString(),
+      controller: {
+        version: VERSION,
+        pod: this.pod,
+        namespace,
+        jobs: Object.keys(jobs),
+        role: this.leading ? 'leader' : elects ? 'standby' : 'server',
+        leader: this.leader().pod,
+        paused: elects && this.pauseSwitch.on,
+        dryRun,
+        intervalSeconds: interval / 1000,
+        notReady: this.whyNotReady(),
+        undelivered: this.notifier.problems(),
+      },
+      applications: parts.flatMap(({ applications = [] }) => applications),
+      rotations: parts.flatMap(({ rotations = [] }) => rotations),
+      splits: parts.flatMap(({ splits = [] }) => splits),
+      findings: this.notifier.book.entries().map(({ finding }) => finding),
+    };
+  }
+
+  private whyNotReady(): string[] {
     const standsBy = this.asLeader.length > 0 && !this.leading;
     const reasons = [...this.always, ...(this.leading ? this.asLeader : [])].flatMap(
       ({ job, failure, whyNotReady }) => {
@@ -146,8 +198,13 @@ export class Controller {
     if (standsBy && !this.election?.reachable) reasons.push('the Lease cannot be read');
     else if (standsBy && !this.election?.holder) reasons.push('no replica leads yet');
     if (this.asLeader.length > 0 && !this.pauseSwitch.known) reasons.push('the pause switch cannot be watched');
+    return reasons;
+  }
+
+  private readiness(): Reply {
+    const reasons = this.whyNotReady();
     if (reasons.length > 0) return { status: 503, body: `${reasons.join('\n')}\n` };
-    return { body: standsBy ? 'ok: standing by\n' : 'ok\n' };
+    return { body: this.asLeader.length > 0 && !this.leading ? 'ok: standing by\n' : 'ok\n' };
   }
 
   private gauge(name: string, help: string, read: () => number): void {

@@ -28,9 +28,13 @@ function grouped<Item extends Place>(items: readonly Item[], keyOf: (item: Item)
   }));
 }
 
+export function bySeverity(a: { severity: Severity }, b: { severity: Severity }): number {
+  return SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
+}
+
 export function groupFindings(findings: readonly Finding[]): Group<Finding>[] {
-  return grouped(findings, ({ severity, code, message, fix }) => [severity, code, message, fix]).sort(
-    (a, b) => SEVERITIES.indexOf(a.first.severity) - SEVERITIES.indexOf(b.first.severity),
+  return grouped(findings, ({ severity, code, message, fix }) => [severity, code, message, fix]).sort((a, b) =>
+    bySeverity(a.first, b.first),
   );
 }
 

@@ -49,7 +49,8 @@ export interface RotationStatus {
   namespace: string;
   /** With the names of the keys that changed. */
   sources: (Subject & { keys: string[] })[];
-  state: 'waiting' | 'running' | 'halted' | 'done';
+  /** `ended`: nothing is owed any more, but not every restart was seen to finish. */
+  state: 'waiting' | 'running' | 'halted' | 'done' | 'ended';
   startedAt: string;
   endedAt?: string;
   steps: RotationStep[];
@@ -125,8 +126,12 @@ export interface Status extends JobStatus {
     paused: boolean;
     dryRun: boolean;
     intervalSeconds: number;
-    /** Why what is shown may be behind the cluster, or why findings are not delivered. */
-    problems: string[];
+    /** Why what is shown may be behind the cluster. */
+    notReady: string[];
+    /** Why findings are not delivered. */
+    undelivered: string[];
   };
   findings?: ShownFinding[];
+  /** Of `applications` and `findings`. With `?known=DIGEST`, both are left out while they are the same. */
+  digest?: string;
 }

@@ -43,6 +43,9 @@ export function isKind(object: { apiVersion: string; kind: string }, group: stri
   return object.kind === kind && groupOf(object) === group;
 }
 
-export function subjectOf({ kind, metadata: { namespace, name } }: KubeObject, container?: string): Subject {
+export function subjectOf(
+  { kind, metadata: { namespace, name } }: Pick<KubeObject, 'kind' | 'metadata'>,
+  container?: string,
+): Subject {
   return { kind, ...(namespace && { namespace }), name, ...(container && { container }) };
 }

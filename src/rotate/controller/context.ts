@@ -3,6 +3,7 @@ import type { RotationRecord } from '../record/record.js';
 import type { Budget } from './budget.js';
 import type { JobRuns } from './job-runs.js';
 import type { Metrics } from './metrics.js';
+import type { Overview } from './overview.js';
 import type { Reporter } from './reporter.js';
 import type { Host, Settings } from './settings.js';
 import type { ClusterView } from './view.js';
@@ -19,6 +20,7 @@ export interface Context {
   budget: Budget;
   jobRuns: JobRuns;
   reporter: Reporter;
+  overview: Overview;
   metrics: Metrics;
   webhooks: Webhooks;
 }

@@ -1,3 +1,4 @@
+import type { WorkloadProgress } from '../../findings/status.js';
 import { InputError } from '../../system/errors.js';
 import { annotationOf, type Workload } from '../../workloads/workload.js';
 import type { Cause, Pending } from '../record/pending.js';
@@ -26,6 +27,10 @@ export interface Progress {
   failure?: { message: string; count: number; retryAt: number };
   /** What the log last said that it waits for. */
   logged?: string;
+  /** For the status page: what the last look saw. */
+  detail?: string;
+  pods?: WorkloadProgress['pods'];
+  finished?: boolean;
 }
 
 export interface Hold extends Pick<Notice, 'code' | 'message'> {

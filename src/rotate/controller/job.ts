@@ -1,3 +1,4 @@
+import type { JobStatus } from '../../findings/status.js';
 import type { KubeClient } from '../../kube/client.js';
 import { RotationRecord } from '../record/record.js';
 import { keepHeapSmall } from './heap.js';
@@ -20,6 +21,10 @@ export class RotationJob {
 
   whyNotReady(): string | undefined {
     return this.term ? this.term.whyNotReady() : 'reading the record';
+  }
+
+  status(): JobStatus {
+    return this.term?.status() ?? {};
   }
 
   async run(client: KubeClient, stop: AbortSignal): Promise<void> {

@@ -7,7 +7,7 @@ import type { Pending } from '../record/pending.js';
 import { rolloutState } from '../rollout.js';
 import { listPods } from './census.js';
 import type { Context } from './context.js';
-import { isOverdue } from './entry.js';
+import { isOverdue, type Progress } from './entry.js';
 import type { OverlapKeeper } from './overlap-keeper.js';
 import type { Decision } from './plan.js';
 import { fieldsOf } from './reporter.js';
@@ -42,7 +42,8 @@ export class Mover {
     const began = performance.now();
     const beforeWrite = waits || decision.move === 'watch' ? undefined : () => this.mayWrite(entry);
     try {
-      const move = await moveOnce(this.context, workload, pending, { beforeWrite, awaited });
+      const onPods = (pods: Progress['pods']): void => void (progress.pods = pods);
+      const move = await moveOnce(this.context, workload, pending, { beforeWrite, onPods, awaited });
       if (!waits) progress.failure = undefined;
       if (this.context.host.dryRun && !waits) this.forget(entry);
       else this.note(entry, move, (performance.now() - began) / 1000);
@@ -90,6 +91,7 @@ export class Mover {
       reporter.restarted(workload, pending, move.did, seconds);
       this.begun++;
     }
+    Object.assign(progress, { detail: move.detail, finished: move.state === 'done' });
     if (move.state === 'done') return this.finish(entry, move);
     if (move.again) return;
 

@@ -57,6 +57,12 @@ export class OverlapKeeper {
     return (await Promise.all(results)).every(Boolean);
   }
 
+  /** Whether a server was told of all that it takes by an overlap, as of the last attempt. */
+  wasTold({ overlapped }: Entry): boolean {
+    const groups = overlapped.map((cause) => this.groups.get(causeId(cause)));
+    return groups.every((group) => group?.attempt && Number.isFinite(group.endedAt) && !group.fault);
+  }
+
   private regroup(entries: readonly Entry[]): void {
     const pairs = entries.flatMap((entry) => entry.overlapped.map((cause) => ({ entry, cause })));
     const groups = [...groupBy(pairs, ({ cause }) => causeId(cause))].map(([id, members]): [string, Group] => {

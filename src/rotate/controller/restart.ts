@@ -5,9 +5,9 @@ import { resource } from '../../kube/resources.js';
 import { at, fieldsAt } from '../../system/shape.js';
 import { type Workload, workloadsIn } from '../../workloads/workload.js';
 import { type Advance, advance, type Restart } from '../advance.js';
-import { isStopping } from '../pods.js';
+import { isReady, isStopping } from '../pods.js';
 import type { Pending } from '../record/pending.js';
-import { isCrashing, isRolling, rolloutState } from '../rollout.js';
+import { isCrashing, isRolling, rolloutState, wantedPods } from '../rollout.js';
 import { listPods } from './census.js';
 import type { Context } from './context.js';
 import { carriesStamp, methodFor, stampOf, templatePatch } from './marks.js';
@@ -32,6 +32,8 @@ export interface MoveOptions {
   beforeWrite?: () => Promise<boolean>;
   /** Others wait for it, so it must be seen to stay up. */
   awaited: boolean;
+  /** Takes how many pods are ready on the new values, of how many it wants. */
+  onPods: (pods: { fresh: number; total: number }) => void;
 }
 
 const STEADY_FOR = 5000;
@@ -57,6 +59,8 @@ export async function moveOnce(
   const pods = await listPods(client, object);
   const workload = workloadsIn([object])[0] ?? known;
   const isStale = stalenessIn(workload, pending);
+  const fresh = pods.filter((pod) => !isStopping(pod) && !isStale(pod) && isReady(pod)).length;
+  options.onPods({ fresh, total: Math.max(fresh, wantedPods(object)) });
   const method = methodFor(object, pending);
   const patched = method !== 'evict' && (pending.patched || carriesStamp(object, stamp));
   const stale = pods.some((pod) => !isStopping(pod) && isStale(pod));

@@ -1,4 +1,5 @@
 import type { Registry } from 'prom-client';
+import type { FindingsReporter } from '../../findings/status.js';
 import type { Log } from '../../system/log.js';
 import type { ReloaderOptions } from '../../workloads/opt-in-reloader.js';
 import type { Window } from './window.js';
@@ -47,4 +48,5 @@ export interface Host {
   dryRun: boolean;
   interval: number;
   isPaused: () => boolean;
+  findings: FindingsReporter;
 }

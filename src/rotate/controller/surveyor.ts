@@ -20,7 +20,7 @@ export interface Placed extends Entry {
 
 /** Finds the order of one namespace's pending restarts, and what holds them back. It reads again only after a change. */
 export class Surveyor {
-  private needs?: Need[];
+  needs?: Need[];
   private surveyedAt = 0;
   /** For each entry, the state in which it was surveyed, and what that found. */
   private findings = new Map<string, { signature: string; hold?: Hold }>();

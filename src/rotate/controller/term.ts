@@ -1,5 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
+import type { JobStatus } from '../../findings/status.js';
 import { remember } from '../../system/collections.js';
 import { messageOf } from '../../system/errors.js';
 import { KEY_SECRET } from '../record/key.js';
@@ -9,8 +10,9 @@ import { Budget } from './budget.js';
 import type { Context } from './context.js';
 import { JobRuns } from './job-runs.js';
 import type { Gauges } from './metrics.js';
+import { Overview } from './overview.js';
 import { WorkQueue } from './queue.js';
-import { Reporter } from './reporter.js';
+import { type Notice, Reporter } from './reporter.js';
 import { resourceOf } from './sources.js';
 import { ClusterView, type ViewListener } from './view.js';
 import { Webhooks } from './webhooks.js';
@@ -50,6 +52,7 @@ export class Term {
       view: new ClusterView(client, record.key, settings, this.listener()),
       budget: new Budget(settings, (namespace) => this.queue.add(namespace)),
       jobRuns: new JobRuns(client, host.namespace),
+      overview: new Overview(host),
       reporter: new Reporter(client, host, settings, { metrics, webhooks, signal }),
     };
   }
@@ -80,6 +83,10 @@ export class Term {
     return view.whyBehind() ?? record.fault ?? (this.started ? undefined : 'comparing the cluster with the record');
   }
 
+  status(): JobStatus {
+    return this.context.overview.status();
+  }
+
   gauges(): Gauges {
     const pending = new Map<string, number>();
     for (const { states } of this.workers.values()) {
@@ -90,12 +97,14 @@ export class Term {
 
   /** Every namespace is compared with the record before anything is written, so that one save holds it all. */
   private async start(): Promise<void> {
-    const { record, host, jobRuns, reporter } = this.context;
+    const { record, host, jobRuns, reporter, overview } = this.context;
     const target = { apiVersion: 'v1', kind: 'Secret', metadata: { namespace: host.namespace, name: KEY_SECRET } };
-    for (const loss of record.losses()) {
+    const losses = record.losses().map((loss): Notice => {
       const message = `${loss}; today's values are taken as the start, and \`lockstep stale -A\` finds what was missed`;
-      reporter.tell({ target, code: 'record-lost', message });
-    }
+      return { target, code: 'record-lost', message };
+    });
+    for (const loss of losses) reporter.tell(loss);
+    overview.begin(this.namespaces(), losses);
     if (!host.dryRun) await jobRuns.load();
     await pLimit(PASSES_AT_ONCE).map(this.namespaces(), async (namespace) => {
       const worker = this.workerFor(namespace);

@@ -12,6 +12,7 @@ import { Noticer } from './notice.js';
 import { OverlapKeeper } from './overlap-keeper.js';
 import { type Candidate, planRestarts } from './plan.js';
 import { fieldsOf } from './reporter.js';
+import { SplitFinder } from './splits.js';
 import { noticesOf, type Outcome, stateOf } from './standing.js';
 import { type Placed, Surveyor } from './surveyor.js';
 import { coverOf, type Tracked } from './tracked.js';
@@ -31,6 +32,7 @@ export class NamespaceWorker {
   private readonly noticer: Noticer;
   private readonly surveyor: Surveyor;
   private readonly overlaps: OverlapKeeper;
+  private readonly splits: SplitFinder;
   private readonly bornAt = Date.now();
 
   constructor(
@@ -39,6 +41,7 @@ export class NamespaceWorker {
   ) {
     this.noticer = new Noticer(context, namespace);
     this.surveyor = new Surveyor(context, namespace);
+    this.splits = new SplitFinder(context, namespace);
     this.overlaps = new OverlapKeeper(context);
   }
 
@@ -58,7 +61,7 @@ export class NamespaceWorker {
   /** Gives the time at which the next pass is due, even if no event comes. */
   async pass(): Promise<number | undefined> {
     const { context, namespace } = this;
-    const { record, reporter, host } = context;
+    const { record, reporter, overview, host } = context;
     const { workloads, followed } = await this.observe();
     // What is not recorded is not acted on, or a crash could repeat it.
     await record.save();
@@ -71,9 +74,18 @@ export class NamespaceWorker {
     for (const workload of workloads) times.push(await endPausePeriod(context, workload));
     times.push(await restoreJobs(context, namespace), unblocked ? Date.now() : undefined, ...open.map(nextLook));
 
-    reporter.standing(namespace, [...annotationFaults(context, workloads, followed.values()), ...noticesOf(open)]);
+    const notices = [...annotationFaults(context, workloads, followed.values()), ...noticesOf(open)];
+    reporter.standing(namespace, notices);
+    overview.standing(namespace, notices);
+    overview.rotations.update(namespace, {
+      outcomes,
+      isOwed: (id) => record.pending.get(id) !== undefined,
+      needs: this.surveyor.needs,
+      hasOverlap: ({ entry }) => this.overlaps.wasTold(entry),
+    });
     this.publish(open);
     await record.save();
+    times.push(await overview.findSplits(namespace, this.splits, followed));
     const next = times.reduce<number>((soonest, time) => Math.min(soonest, time ?? Infinity), Infinity);
     this.idle = workloads.length === 0 && next === Infinity;
     return next === Infinity ? undefined : next;

@@ -33,7 +33,7 @@ export function staleFindings(readings: readonly Reading[]): StaleFinding[] {
   return [...splits(readings), ...[...alike.values()].map(findingOf)];
 }
 
-function rotateCommand({ kind, namespace, name }: SourceAddress): string {
+export function rotateCommand({ kind, namespace, name }: Subject): string {
   return `lockstep rotate ${kind.toLowerCase()}/${name} -n ${namespace}`;
 }
 
