@@ -41,7 +41,9 @@ const shows = (page, selector, text) => page.locator(selector).filter({ hasText:
 
 async function picture(page, name) {
   const folder = process.env.LOCKSTEP_SCREENSHOTS;
-  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
+  if (!folder) return;
+  await page.evaluate('scrollTo(0, 0)');
+  await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
 }
 
 function fleet() {
@@ -61,6 +63,7 @@ describe('the status page', () => {
     expect(await textOf(row, '.layers li')).toMatch(
       /^overridden.*2\.0\.0.*values\.yaml:4\nwins.*2\.4\.1.*checkout\.yaml:5$/,
     );
+    expect(await textOf(page, '.image .badge')).toBe('up to date\nheld\ndeploy pending\nfailed');
     expect(await textOf(page, '.step h4')).toBe('1Accept both values\n2Restart\n3Restart');
     expect(await textOf(page, '.workload.busy')).toMatch(/checkout.*3\/5.*Needs cache: REDIS_HOST names its Service/);
     expect(await textOf(page, '.side.bad')).toBe('Still on the old valueDeployment invoices');
@@ -113,7 +116,7 @@ describe('the status page', () => {
     expect(await rows.count()).toBe(200);
 
     await page.keyboard.press('/');
-    await page.keyboard.type('SHOP/app-987:7.7 held');
+    await page.keyboard.insertText('SHOP/app-987:7.7 held');
     expect(await textOf(page, '#applications h2')).toBe('Applications1 of 1000');
     const row = page.getByRole('button', { name: 'argocd/app-987' });
     await until('Tab reaches the row', async () => {

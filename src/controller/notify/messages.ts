@@ -1,7 +1,7 @@
 // What each kind of webhook is sent. Findings quote other people's text, so it goes only where no markup is read.
+import { bySeverity } from '../../findings/groups.js';
 import { subjectName } from '../../findings/names.js';
 import type { ShownFinding } from '../../findings/status.js';
-import { bySeverity } from '../../findings/groups.js';
 import { groupBy } from '../../system/collections.js';
 import { counted, listed, printable } from '../../system/words.js';
 
@@ -64,7 +64,7 @@ function slackMessage(findings: readonly ShownFinding[], sender: string): unknow
   return { text: heading, blocks: [block(bold(heading)), ...blocks], unfurl_links: false, unfurl_media: false };
 }
 
-/** A TextRun, unlike a TextBlock, takes no Markdown. It does expand `{{DATE(…)}}`, which is harmless. */
+/** A TextRun, unlike a TextBlock, takes no Markdown. */
 function teamsMessage(findings: readonly ShownFinding[], sender: string): unknown {
   const { heading, parts } = summaryOf(findings, sender);
   const block = (text: string, style?: object): unknown => ({

@@ -13,7 +13,7 @@ export interface Fleet {
 
 export function needsAttention(application: ApplicationStatus, { findings, isOld }: Fleet): boolean {
   return (
-    application.images.some(({ state }) => state !== 'up-to-date') ||
+    application.images.some((image) => stateOf(image) !== 'up-to-date') ||
     isOld(application) ||
     (findings.get(objectName(application.subject)) ?? []).some(({ severity }) => severity !== 'info')
   );
@@ -68,7 +68,20 @@ function applicationRow(application: ApplicationStatus, fleet: Fleet, choices: C
   );
 }
 
-function imageRow({ repository, alias, running = [], inGit, newest, state, held = [] }: ImageStatus): View {
+/** A tag or a digest that only one of the two has is no difference. */
+function runsAnother({ running = [], inGit }: ImageStatus): boolean {
+  const covers = (one: string, other: string): boolean =>
+    other.split('@').every((part) => one.split('@').includes(part));
+  return inGit !== undefined && running.some((one) => !covers(one, inGit) && !covers(inGit, one));
+}
+
+/** Git being up to date does not make the cluster so. */
+function stateOf(image: ImageStatus): string {
+  return image.state === 'up-to-date' && runsAnother(image) ? 'deploy-pending' : image.state;
+}
+
+function imageRow(image: ImageStatus): View {
+  const { repository, alias, running = [], inGit, newest, held = [] } = image;
   const cell = (label: string, versions: (string | undefined)[], differs = false): View =>
     h(`span.version${differs ? '.differs' : ''}`, {}, h('span.label', {}, `${label} `), versions.map(versionOf));
   const [why] = held;
@@ -76,14 +89,10 @@ function imageRow({ repository, alias, running = [], inGit, newest, state, held 
     'div.image',
     {},
     h('span.repository', {}, repository, alias && h('span.muted', {}, ` as ${alias}`)),
-    cell(
-      'Running',
-      running.length > 0 ? running : [undefined],
-      inGit !== undefined && running.some((one) => one !== inGit),
-    ),
+    cell('Running', running.length > 0 ? running : [undefined], runsAnother(image)),
     cell('In git', [inGit]),
     cell('Newest', [newest]),
-    h('span', {}, badge(state)),
+    h('span', {}, badge(stateOf(image))),
     why && h('p.why', {}, h('code', {}, why.tag), ` is held: ${why.reason}`),
   );
 }
@@ -109,7 +118,7 @@ function imageDetails({ repository, layers = [], held = [], pullRequest }: Image
     ),
     layers.length > 0
       ? h('ol.layers', {}, layers.map(layerRow))
-      : h('p.muted', {}, 'Not traced here. `lockstep explain` traces it.'),
+      : h('p.muted', {}, 'Not known here. Run ', h('code', {}, 'lockstep explain'), ' to trace it.'),
     held.slice(1).map(({ tag, reason }) => h('p', {}, h('code', {}, tag), ` is held: ${reason}`)),
     link && h('p', {}, 'Proposed in ', link),
   ];

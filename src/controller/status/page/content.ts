@@ -49,7 +49,7 @@ export function content(status: Status, choices: Choices): Child {
       ),
     splits.length > 0 &&
       list('Splits', splits, '', (found) => paged('splits', found, 5, choices, (one) => splitCard(one, choices, now))),
-    list('Findings', others, 'No findings.', (found) =>
+    list('Findings', others, splits.length > 0 ? 'None besides the splits.' : 'No findings.', (found) =>
       h('div.card', {}, findingList('findings', found, choices, now)),
     ),
     controller.jobs.includes('update') &&

@@ -21,6 +21,7 @@ const TONES: Record<string, string> = {
   held: 'warn',
   running: 'busy',
   update: 'busy',
+  'deploy-pending': 'busy',
   done: 'good',
   wins: 'good',
   'up-to-date': 'good',
