@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import http from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import type { Status } from '../../findings/status.js';
 import { InputError, messageOf } from '../../system/errors.js';
+import { http } from '../../system/node-http.js';
 import { isLoopback } from '../../system/proxy.js';
 import type { Listener } from '../server.js';
 
@@ -54,8 +55,8 @@ export async function serveStatus({ host, port, files }: PageOptions, status: ()
 }
 
 async function answer(
-  { method, url = '', headers }: http.IncomingMessage,
-  response: http.ServerResponse,
+  { method, url = '', headers }: IncomingMessage,
+  response: ServerResponse,
   files: URL,
   status: () => Status,
 ): Promise<unknown> {
@@ -74,7 +75,7 @@ async function answer(
   return begin(response, 200, file.type).end(content);
 }
 
-function begin(response: http.ServerResponse, status: number, type = 'text/plain'): http.ServerResponse {
+function begin(response: ServerResponse, status: number, type = 'text/plain'): ServerResponse {
   return response.writeHead(status, { ...HEADERS, 'content-type': `${type}; charset=utf-8` });
 }
 
