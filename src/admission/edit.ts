@@ -53,12 +53,14 @@ export class Edit {
   kustomizeImages(): Typed[] {
     const targetOf = (entry: string): string => entry.slice(entry.indexOf('=') + 1);
     const earlier = stringsAt(this.before, 'kustomize', 'images').map(targetOf);
-    return stringsAt(this.source.fields, 'kustomize', 'images')
-      .map(targetOf)
-      .filter((target) => !earlier.includes(target))
-      .map((target) => substitute(this.inline(this.source.fields, this.noFiles), target))
-      .filter((text) => !text.includes('*') && !text.includes(UNFILLED) && hasVersion(text))
-      .map((text) => ({ text, knownRepository: earlier.some((other) => isSameRepository(other, text)) }));
+    return stringsAt(this.source.fields, 'kustomize', 'images').flatMap((entry) => {
+      const text = substitute(this.inline(this.source.fields, this.noFiles), targetOf(entry));
+      if (earlier.includes(targetOf(entry)) || text.includes('*') || text.includes(UNFILLED) || !hasVersion(text))
+        return [];
+      // The name that an entry matches stands in the manifests already.
+      const named = [entry.replace(/=.*/s, ''), ...earlier];
+      return [{ text, knownRepository: named.some((other) => isSameRepository(other, text)) }];
+    });
   }
 
   /**
