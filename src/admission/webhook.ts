@@ -18,7 +18,6 @@ export interface WebhookContext {
   log: Log;
   namespace: string;
   dryRun: boolean;
-  isPaused: () => boolean;
 }
 
 const PATH = '/validate';
@@ -59,10 +58,9 @@ export class Webhook {
   }
 
   private async decide(request: Request, limit: number): Promise<Decision> {
-    const { log, namespace, dryRun: observing, isPaused } = this.context;
+    const { log, namespace, dryRun: passive } = this.context;
     const { object, user, dryRun } = request;
     const { findings, cutShort } = await this.reviewer.review(request, limit);
-    const passive = observing || isPaused();
     const lenient = passive || !object || isOnlyWarned(user, object, this.settings, namespace);
     const refusals = lenient ? [] : findings.filter(refuses).map(sentence);
     const warnings = [...(lenient ? findings.filter(refuses) : []), ...findings.filter((one) => !refuses(one))].map(

@@ -17,7 +17,14 @@ export const authority = await newAuthority();
 const pair = await authority.issue('127.0.0.1');
 
 /** `files` are those of REPO; `objects` are the cluster's. `beforeOpen` can hold up a fetch. Other options are settings. */
-export async function startWebhook({ files = {}, others, objects = [], beforeOpen, paused = false, ...settings } = {}) {
+export async function startWebhook({
+  files = {},
+  others,
+  objects = [],
+  beforeOpen,
+  dryRun: observing = false,
+  ...settings
+} = {}) {
   const folder = scratch({ 'tls.crt': pair.cert, 'tls.key': pair.key });
   const webhook = { folder, events: [], opened: [], read: [], stores: 0, logs: [], metrics: new Registry() };
   const client = {
@@ -39,7 +46,7 @@ export async function startWebhook({ files = {}, others, objects = [], beforeOpe
   const log = createLog({ format: 'json', write: (line) => webhook.logs.push(JSON.parse(line)) });
   const { clientCaFile, ...rest } = settings;
   const job = new AdmissionJob(
-    { log, metrics: webhook.metrics, namespace: 'lockstep', dryRun: false, isPaused: () => paused },
+    { log, metrics: webhook.metrics, namespace: 'lockstep', dryRun: observing },
     {
       listen: { host: '127.0.0.1', port: 0 },
       certificate: { certFile: join(folder, 'tls.crt'), keyFile: join(folder, 'tls.key'), clientCaFile },

@@ -152,7 +152,7 @@ describe('who is refused', () => {
 
   test.each([
     ['warn-only mode', { warnOnly: true }, typo],
-    ['the pause switch', { paused: true }, typo],
+    ["the controller's dry run", { dryRun: true }, typo],
     ['the annotation', {}, shop(`${SHOP}:2`, { annotations: { 'lockstep/admission': 'warn' } })],
     ['an owner', {}, { ...typo, metadata: { ...typo.metadata, ownerReferences: [{ controller: true }] } }],
   ])('%s turns the refusal into a warning', async (_, options, workload) => {
