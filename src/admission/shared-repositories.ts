@@ -1,6 +1,7 @@
 import type { Repositories } from '../argocd/repositories.js';
 import { normalizeRepositoryUrl } from '../git/url.js';
 import { remember } from '../system/collections.js';
+import { UnavailableError } from '../system/errors.js';
 
 export interface Store extends Repositories {
   close(): Promise<void>;
@@ -25,7 +26,10 @@ export class SharedRepositories {
 
   async use(work: (repositories: Repositories) => Promise<void>): Promise<void> {
     const joined = new Map<string, Share>();
+    let ended = false;
     const open: Repositories['open'] = async (address, asker) => {
+      // One source may fail while another still loads. A share that it joined now would never be left.
+      if (ended) throw new UnavailableError('the request has ended');
       const key = JSON.stringify([normalizeRepositoryUrl(address.repoURL), address.chart, address.targetRevision]);
       const share = remember(joined, key, () => this.join(key));
       try {
@@ -37,6 +41,7 @@ export class SharedRepositories {
     try {
       await work({ open });
     } finally {
+      ended = true;
       for (const share of joined.values()) this.leave(share);
     }
   }

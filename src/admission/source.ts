@@ -32,9 +32,9 @@ export class SourceReview {
       this.verdict.add([notChecked('The edit was not checked against its repository', error)]);
     };
     await Promise.all([
+      opening.then((sources) => this.fromFiles(sources)).catch(explained),
       ...this.edit.kustomizeImages().map((typed) => this.settle(this.ask(typed))),
       this.fromSpec().catch(explained),
-      opening.then((sources) => this.fromFiles(sources)).catch(explained),
     ]);
   }
 
