@@ -39,6 +39,8 @@ export interface ClusterOptions {
   /** Where to list Applications. By default everywhere, or in Argo CD's namespace if the rights go no further. */
   namespaces?: readonly string[];
   labelSelector?: string;
+  /** In place of a list from the cluster. */
+  applications?: readonly KubeObject[];
 }
 
 export async function discoverInFolder(folder: string, options: FolderOptions): Promise<Discovery> {
@@ -74,13 +76,15 @@ export async function discoverInCluster(cluster: KubeClient, options: ClusterOpt
   const { argocdNamespace = DEFAULT_ARGOCD_NAMESPACE, namespaces, labelSelector } = options;
   const list = (namespace?: string): Promise<KubeObject[]> => cluster.list(APPLICATIONS, { namespace, labelSelector });
   const everywhere = (): Promise<KubeObject[]> => orIfForbidden(list(), () => list(argocdNamespace));
-  const applications = await (
-    namespaces ? Promise.all(namespaces.map(list)).then((lists) => lists.flat()) : everywhere()
-  ).catch((error: unknown) => {
-    throw hasStatus(error, 404)
-      ? new InputError('the cluster has no Application resource: Argo CD is not installed')
-      : error;
-  });
+  const applications =
+    options.applications ??
+    (await (namespaces ? Promise.all(namespaces.map(list)).then((lists) => lists.flat()) : everywhere()).catch(
+      (error: unknown) => {
+        throw hasStatus(error, 404)
+          ? new InputError('the cluster has no Application resource: Argo CD is not installed')
+          : error;
+      },
+    ));
   const owned = applications.filter(({ metadata }) =>
     metadata.ownerReferences?.some(({ kind }) => kind === 'ApplicationSet'),
   );

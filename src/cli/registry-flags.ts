@@ -45,16 +45,19 @@ export function registryFrom(
   if (flags.registryTimeout === 0) throw new InputError('--registry-timeout must be more than 0');
   if (flags.registryConcurrency === 0) throw new InputError('--registry-concurrency must be at least 1');
   for (const file of flags.registryCa ?? []) readCaFile(file);
-  const conf = flags.registriesConfPath ?? MOUNTED_CONF;
-  const hasConf = conf !== '' && (conf !== MOUNTED_CONF || existsSync(conf));
+  const conf = registriesConfOf(flags);
   return new RegistryClient({
-    endpoints: hasConf ? readRegistriesConf(conf, new CredentialForms({ readSecret })) : [],
+    endpoints: conf ? readRegistriesConf(conf, new CredentialForms({ readSecret })) : [],
     caFiles: flags.registryCa,
     timeout: flags.registryTimeout,
     concurrency: flags.registryConcurrency,
     cacheDir: cacheDirFrom(flags),
     tagMemory: flags.tagMemory,
   });
+}
+
+export function registriesConfOf({ registriesConfPath: conf = MOUNTED_CONF }: RegistryFlags): string | undefined {
+  return conf !== '' && (conf !== MOUNTED_CONF || existsSync(conf)) ? conf : undefined;
 }
 
 /** @throws InputError */

@@ -93,10 +93,10 @@ export function withUpdateFlags(command: Command): Command {
  */
 export async function updaterFrom(
   flags: UpdateFlags,
-  where: Pick<UpdaterOptions, 'folder' | 'cluster' | 'live'> &
+  where: Pick<UpdaterOptions, 'folder' | 'cluster' | 'live' | 'renders'> &
     Pick<WriteOptions, 'git'> & { registry?: RegistryClient },
 ): Promise<{ updater: Updater; registry: RegistryClient }> {
-  const { folder, cluster, live, git } = where;
+  const { folder, cluster, live, git, renders } = where;
   const { policy = [], watchNamespaces = [] } = flags;
   const write = await writeOptionsFrom(flags, git);
   const registry = where.registry ?? registryFrom(flags, { readSecret: cluster && secretReader(cluster) });
@@ -122,13 +122,14 @@ export async function updaterFrom(
       allowOtherNamespaces: flags.allowCrossNamespaceSecrets,
     },
     render: flags.render ? () => renderOptionsFrom(flags, live ? cluster : undefined) : undefined,
+    renders,
     selection: { names: flags.matchApplicationName, labelSelector: flags.matchApplicationLabel, namespaces },
     write,
   });
   return { updater, registry };
 }
 
-function secretReader(cluster: KubeClient): (namespace: string, name: string) => Promise<unknown> {
+export function secretReader(cluster: KubeClient): (namespace: string, name: string) => Promise<unknown> {
   return (namespace, name) => cluster.get(SECRETS, { namespace, name });
 }
 

@@ -22,6 +22,7 @@ import type {
   Descriptor,
   RegistryManifest,
   TagOrder,
+  Target,
 } from './types.js';
 
 export interface RegistryOptions extends HostOptions {
@@ -33,6 +34,10 @@ export interface RegistryOptions extends HostOptions {
   tagMemory?: number;
   /** Where Docker's config, proxies and cloud identities are looked up. */
   env?: NodeJS.ProcessEnv;
+  /** The repositories for which Docker's config and the cloud identity may be used. All unless given. */
+  usesOwnCredentials?: (target: Target) => boolean;
+  /** Its requests do not queue behind those of the clients that it shares hosts with. */
+  urgent?: boolean;
 }
 
 /**
@@ -44,17 +49,28 @@ export class RegistryClient {
   private readonly cache: Cache;
   private readonly contents: Builds;
   private readonly ownSources: Source[];
-  private readonly hosts = new Map<string, SignIn>();
+  private readonly hosts: Map<string, SignIn>;
   private readonly repositories = new Map<string, Repository>();
   private readonly sourceNumbers = new Map<CredentialSource, number>();
 
-  constructor(private readonly options: RegistryOptions = {}) {
+  constructor(
+    private readonly options: RegistryOptions = {},
+    parent?: RegistryClient,
+  ) {
     const { env = process.env, caFiles, timeout } = options;
-    this.http = new HttpClient({ env, caFiles, timeout });
-    this.cache = new Cache(options.cacheDir);
-    this.contents = new Builds(this.cache);
+    this.http = parent?.http ?? new HttpClient({ env, caFiles, timeout });
+    this.cache = parent?.cache ?? new Cache(options.cacheDir);
+    this.contents = parent?.contents ?? new Builds(this.cache);
+    this.hosts = parent?.hosts ?? new Map<string, SignIn>();
     // A public image in a cloud's registry must not set off a search for an identity.
-    this.ownSources = [dockerCredentials(env), ANONYMOUS, cloudCredentials(this.http, env)];
+    this.ownSources = parent?.ownSources ?? [dockerCredentials(env), ANONYMOUS, cloudCredentials(this.http, env)];
+  }
+
+  /** A client with no answers yet, for work beside this one's. It shares all that `forget` keeps, and needs no `close`. */
+  anew(changed: Pick<RegistryOptions, 'endpoints' | 'usesOwnCredentials' | 'urgent'> = {}): RegistryClient {
+    const client = new RegistryClient({ ...this.options, ...changed }, this);
+    client.forget();
+    return client;
   }
 
   resolve(image: ImageReference, access?: Access): Promise<Answer<{ digest: string }>> {
@@ -149,8 +165,9 @@ export class RegistryClient {
     const hostKey = JSON.stringify([endpoint.api, endpoint.tls, endpoint.requestsPerSecond]);
     return remember(this.repositories, JSON.stringify([hostKey, target, ids]), () => {
       const connect = (): SignIn => new SignIn(new Host(this.http, endpoint, configured, this.options));
+      const own: Source[] = (this.options.usesOwnCredentials?.(target) ?? true) ? this.ownSources : [ANONYMOUS];
       return new Repository(
-        new Session(remember(this.hosts, hostKey, connect), target, [...sources, ...this.ownSources]),
+        new Session(remember(this.hosts, hostKey, connect), target, [...sources, ...own], this.options.urgent),
       );
     });
   }

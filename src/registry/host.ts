@@ -15,7 +15,10 @@ export interface HostOptions {
 }
 
 /** `url` is a whole URL, or a path under `/v2/`. */
-export type HostRequest = Pick<HttpRequest, 'url' | 'method' | 'headers' | 'body' | 'maxBytes' | 'timeout'>;
+export type HostRequest = Pick<HttpRequest, 'url' | 'method' | 'headers' | 'body' | 'maxBytes' | 'timeout'> & {
+  /** It does not queue behind the others. */
+  urgent?: boolean;
+};
 
 const PASSING_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
 const ATTEMPTS = 4;
@@ -34,6 +37,7 @@ export class Host {
   /** Requests sent, and those of them that got no answer or a passing error. */
   readonly counts = { requests: 0, failures: 0 };
   private readonly slots: ReturnType<typeof pLimit>;
+  private readonly urgentSlots: ReturnType<typeof pLimit>;
   private mayBePlain: boolean;
   private pausedUntil = 0;
   private nextTurn = 0;
@@ -50,6 +54,7 @@ export class Host {
     this.base = new URL(`${endpoint.api}/v2/`);
     this.mayBePlain = !configured && isLoopback(this.base.hostname);
     this.slots = pLimit(options.concurrency ?? 8);
+    this.urgentSlots = pLimit(this.slots.concurrency);
   }
 
   /** Retries what may pass. Once the host is known to be down, requests fail without being sent. */
@@ -88,8 +93,8 @@ export class Host {
       .finally(() => (this.pulse = undefined)));
   }
 
-  private exchange(request: HostRequest): Promise<HttpResponse | HttpError> {
-    return this.slots(async () => {
+  private exchange({ urgent, ...request }: HostRequest): Promise<HttpResponse | HttpError> {
+    return (urgent ? this.urgentSlots : this.slots)(async () => {
       await this.pulse;
       if (this.down && this.down.until > Date.now()) throw this.down.error;
       await this.turn();

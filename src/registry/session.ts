@@ -30,10 +30,12 @@ export class Session {
     private readonly signIn: SignIn,
     readonly target: Target,
     private readonly sources: readonly Source[],
+    private readonly urgent = false,
   ) {}
 
   /** Any reply but 401. */
-  async send(request: HostRequest): Promise<HttpResponse> {
+  async send(asked: HostRequest): Promise<HttpResponse> {
+    const request = { ...asked, urgent: this.urgent };
     const { host } = this.signIn;
     if (request.url instanceof URL && request.url.origin !== host.base.origin) return host.send(request);
 

@@ -39,6 +39,8 @@ export interface WatchedImage {
   choice: Choice['status'];
   current?: string;
   newest?: string;
+  /** Better tags that were passed over, best first. */
+  held?: Choice['held'];
 }
 
 /** An update that could not be written is a finding, and no change. */
@@ -65,5 +67,6 @@ export function watchedImage({ rule, text, imageUpdater }: Slot, choice: Choice 
     choice: choice?.status ?? 'failed',
     current: current && formatReference(current),
     newest: choice?.newest,
+    held: choice?.held.length ? choice.held : undefined,
   };
 }

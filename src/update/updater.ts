@@ -15,6 +15,7 @@ import { Access } from './observe/access.js';
 import { findJobs, type Selection } from './observe/find-jobs.js';
 import { Gates } from './observe/gates.js';
 import { Origins, View } from './observe/origins.js';
+import { type Part, Stragglers } from './plan/part.js';
 import { Planner } from './plan/planner.js';
 import { type UpdateReport, watchedImage } from './report.js';
 import { Renders } from './targets/renders.js';
@@ -40,6 +41,8 @@ export interface UpdaterOptions {
   allowances?: Omit<Allowances, 'namespace'>;
   /** Asked once in each cycle. Without it nothing is rendered, and the files alone are trusted. */
   render?: () => Promise<RenderOptions>;
+  /** To share them with other Updaters. */
+  renders?: Renders;
   selection?: Selection;
   write: WriteOptions;
 }
@@ -49,6 +52,8 @@ export interface Cycle {
   select?: (application: Application) => boolean;
   signal?: AbortSignal;
   progress?: (text: string) => void;
+  /** Such cycles may overlap. They share the registry's answers, and the caller renews the renders. */
+  part?: Part;
 }
 
 /** What one cycle holds open. */
@@ -56,6 +61,7 @@ interface Connections {
   store: RepositoryStore;
   destinations?: Destinations;
   credentials?: RepositoryCredentials;
+  stragglers?: Stragglers;
 }
 
 export class Updater {
@@ -64,22 +70,25 @@ export class Updater {
 
   constructor(private readonly options: UpdaterOptions) {
     const { cluster, render } = options;
-    this.renders = new Renders(render !== undefined);
+    this.renders = options.renders ?? new Renders(render !== undefined);
     this.forms = new CredentialForms({
       readSecret: cluster && ((namespace, name) => cluster.get(SECRETS, { namespace, name })),
     });
   }
 
   /**
-   * Cycles must not overlap. What goes wrong with one Application, registry or repository is a finding.
+   * Whole cycles must not overlap. What goes wrong with one Application, registry or repository is a finding.
    * @throws InputError or UnavailableError if the Applications or the policies' files cannot be read at all
    */
   async run(cycle: Cycle = {}): Promise<UpdateReport> {
     const { folder, cluster, live, registry, repositories } = this.options;
     const { argocdNamespace } = this.options.destinations;
-    const { signal } = cycle;
-    registry.forget();
-    this.renders.renew({ ...(await this.options.render?.()), signal });
+    const { signal, part } = cycle;
+    this.renders.options = { ...(await this.options.render?.()), signal };
+    if (!part) {
+      registry.forget();
+      this.renders.renew();
+    }
     const credentials = live && cluster ? await loadRepositoryCredentials(cluster, argocdNamespace) : undefined;
     const allowLocal = !live || repositories?.allowLocal;
     const store = new RepositoryStore({
@@ -90,18 +99,22 @@ export class Updater {
       signal,
     });
     const destinations = cluster && new Destinations(cluster, this.options.destinations);
+    const stragglers = part && new Stragglers(part);
+    const close = (): Promise<unknown> => Promise.all([store.close(), destinations?.close()]);
     try {
-      return await this.update({ store, destinations, credentials }, cycle);
+      return await this.update({ store, destinations, credentials, stragglers }, cycle);
     } finally {
-      await Promise.all([store.close(), destinations?.close()]);
+      if (stragglers?.any) void Promise.allSettled([stragglers.settled().then(close)]);
+      else await close();
     }
   }
 
   private async update(
-    { store, destinations, credentials }: Connections,
-    { select, signal, progress }: Cycle,
+    { store, destinations, credentials, stragglers }: Connections,
+    { select, signal, progress, part }: Cycle,
   ): Promise<UpdateReport> {
-    const { folder, cluster, live = false, registry, trust, write, policyPaths = [], allowances = {} } = this.options;
+    const { folder, cluster, live = false, registry, trust, policyPaths = [], allowances = {} } = this.options;
+    const write = { ...this.options.write, ...part?.write };
     const pushes = write.git === 'push' && !write.dryRun;
     const clusters =
       cluster && destinations && (live || this.options.clusterPolicies) ? { home: cluster, destinations } : undefined;
@@ -115,7 +128,12 @@ export class Updater {
     const found = await findJobs({
       folder: home && folder !== undefined ? { origin: home, name: folder, path: home.pathOf(folder) } : undefined,
       cluster: cluster && { client: cluster, live },
-      selection: { ...this.options.selection, select },
+      selection: {
+        ...this.options.selection,
+        select,
+        applications: part?.applications,
+        imageUpdaters: part?.imageUpdaters,
+      },
       repositories: store,
       context: {
         renders: this.renders,
@@ -125,13 +143,19 @@ export class Updater {
       },
     });
     const scanner = new Scanner(registry, { cache: this.options.repositories?.cache });
-    const planner = new Planner({ scanner, gates, access, trust, signal, progress });
-    const plan = await planner.plan(found.jobs, new View(origins), { maxChanges: write.maxChanges });
+    const planner = new Planner({ scanner, gates, access, trust, signal, progress, part });
+    const plan = await planner.plan(found.jobs, new View(origins), {
+      maxChanges: part ? undefined : write.maxChanges,
+      stragglers,
+    });
+    if (stragglers?.any && plan.updates.length > 0) this.renders.forgetUnfinished();
 
     const ledger = new Ledger(planner);
     progress?.('Writing');
     await applyPlan({ plan, ledger, options: write, registry, onlyByPush: live, signal }, cluster);
-    const findings = [...found.findings, ...plan.findings, ...ledger.findings, ...(await gates.notes())];
+    const findings = [...found.findings, ...plan.findings, ...ledger.findings];
+    // A straggler may be waiting for its cluster's policies.
+    if (!stragglers?.any) findings.push(...(await gates.notes()));
     return {
       version: 1,
       changes: inOrder(uniqueBy(ledger.changes, (change) => JSON.stringify({ ...change, alias: undefined }))),

@@ -1,7 +1,7 @@
 import { type Application, APPLICATIONS, locationOf, parseApplication } from '../../argocd/application.js';
 import { openSources } from '../../argocd/open-source.js';
 import type { Projects } from '../../argocd/project.js';
-import type { Finding } from '../../findings/types.js';
+import type { Finding, Subject } from '../../findings/types.js';
 import type { KubeClient } from '../../kube/client.js';
 import { liveManifest, type Manifest, manifestsIn } from '../../manifests/manifest.js';
 import { uniqueBy } from '../../system/collections.js';
@@ -35,6 +35,7 @@ export interface ApplicationContext {
 
 export class ApplicationJob implements Job {
   readonly name: string;
+  readonly subject: Subject;
   /** The file of a folder that holds it. */
   private readonly path: string | undefined;
   private observed = false;
@@ -45,6 +46,7 @@ export class ApplicationJob implements Job {
   ) {
     const [{ home }, file] = [context, discovered.document?.source.file];
     this.name = discovered.name;
+    this.subject = discovered.subject;
     this.path = file && 'tree' in home ? home.pathOf(file) : undefined;
   }
 

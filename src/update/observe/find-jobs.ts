@@ -4,6 +4,7 @@ import type { Repositories } from '../../argocd/repositories.js';
 import type { Finding } from '../../findings/types.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
+import type { KubeObject } from '../../kube/objects.js';
 import { resource } from '../../kube/resources.js';
 import { liveManifest, type Manifest } from '../../manifests/manifest.js';
 import { matchesWildcard } from '../../patterns/wildcard.js';
@@ -20,6 +21,9 @@ export interface Selection {
   /** For a cluster. */
   namespaces?: readonly string[];
   labelSelector?: string;
+  /** A cluster's objects, where the caller has them already. */
+  applications?: readonly KubeObject[];
+  imageUpdaters?: readonly Manifest[];
   select?: (application: Application) => boolean;
 }
 
@@ -57,10 +61,13 @@ async function findApplications({
   selection,
   repositories,
   context: { argocdNamespace },
-}: Search): Promise<{ discovery: Discovery; home: Origin | KubeClient; imageUpdaters: Manifest[] } | undefined> {
+}: Search): Promise<
+  { discovery: Discovery; home: Origin | KubeClient; imageUpdaters: readonly Manifest[] } | undefined
+> {
   if (cluster?.live) {
     const discovery = await discoverInCluster(cluster.client, { ...selection, argocdNamespace });
-    return { discovery, home: cluster.client, imageUpdaters: await liveImageUpdaters(cluster.client, discovery) };
+    const imageUpdaters = selection.imageUpdaters ?? (await liveImageUpdaters(cluster.client, discovery));
+    return { discovery, home: cluster.client, imageUpdaters };
   }
   if (!folder) return undefined;
   const discovery = await discoverInFolder(folder.name, { repositories, argocdNamespace });

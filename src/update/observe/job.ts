@@ -16,6 +16,8 @@ import type { View } from './origins.js';
 export interface Job {
   /** Its name in a commit message. */
   name: string;
+  /** Set for an Application. */
+  subject?: Subject;
   /** Never rejects: what goes wrong is a finding. */
   observe(view: View): Promise<Observation>;
 }

@@ -13,7 +13,8 @@ import type { Gates } from '../observe/gates.js';
 import { about, findingFor, type Job, type Observation, type Slot, type Update } from '../observe/job.js';
 import type { View } from '../observe/origins.js';
 import { Rollbacks } from '../observe/rollbacks.js';
-import { replaySound } from './replay.js';
+import type { Part, Stragglers } from './part.js';
+import { replay, replaySound } from './replay.js';
 
 export interface PlannerOptions {
   scanner: Scanner;
@@ -22,6 +23,7 @@ export interface PlannerOptions {
   trust: Trust;
   signal?: AbortSignal;
   progress?: (text: string) => void;
+  part?: Part;
 }
 
 export interface Plan {
@@ -37,15 +39,33 @@ export interface Limits {
   maxChanges?: number;
   /** Leaves out updates that are someone else's to write. */
   only?: (update: Update) => boolean;
+  /** Takes the jobs that keep the others waiting. Without it, all are waited for. */
+  stragglers?: Stragglers;
 }
+
+type Observed = Observation & { job: Job };
 
 const JOBS_AT_A_TIME = 32;
 
 export class Planner {
   constructor(private readonly options: PlannerOptions) {}
 
-  async plan(jobs: readonly Job[], view: View, { maxChanges, only = () => true }: Limits = {}): Promise<Plan> {
-    const observations = await this.each(jobs, 'Reading', (job) => job.observe(view));
+  async plan(
+    jobs: readonly Job[],
+    view: View,
+    { maxChanges, only = () => true, stragglers }: Limits = {},
+  ): Promise<Plan> {
+    const { part } = this.options;
+    const observe = async (job: Job): Promise<Observed> => ({ ...(await job.observe(view)), job });
+    const observations = await this.each(
+      jobs.map((job) => ({ job })),
+      'Reading',
+      ({ job }) => observe(job),
+      {
+        stragglers,
+        isUseful: ({ slots }) => slots.length > 0,
+      },
+    );
     const slots = observations.flatMap((observation) => observation.slots);
     const plan: Plan = {
       view,
@@ -55,44 +75,50 @@ export class Planner {
       findings: observations.flatMap(({ findings }) => findings),
     };
     const rollbacks = new Rollbacks(slots, view);
-    const proposals = await this.each(observations, 'Choosing', async (observation) => {
+    const choose = async (observation: Observed): Promise<Pick<Plan, 'findings' | 'updates'>> => {
       const findings: Finding[] = [];
-      const chosen = await Promise.all(
-        observation.slots.map((slot) => this.propose(slot, rollbacks, plan.choices, findings)),
-      );
+      const checked = observation.slots.filter((slot) => part?.checks(slot) ?? true);
+      const chosen = await Promise.all(checked.map((slot) => this.propose(slot, rollbacks, plan.choices, findings)));
       return { findings, updates: await confirmed(chosen.flat(), observation, findings) };
-    });
+    };
+    const proposals = await this.each(observations, 'Choosing', choose, { stragglers });
     plan.findings.push(...proposals.flatMap(({ findings }) => findings), ...rollbacks.findings);
 
-    const { updates, refused, riders } = replaySound(
+    const sound = replaySound(
       proposals.flatMap((proposal) => proposal.updates),
       slots,
     );
-    const wanted = updates.filter(only);
-    const admitted = new Set(wanted.filter((update) => !riders.has(update)).slice(0, maxChanges));
+    const own = sound.updates.filter(({ slot }) => part?.writes(slot) ?? true);
+    const { riders } = own.length === sound.updates.length ? sound : replay(own);
+    const wanted = own.filter(only);
+    const leaders = wanted.filter((update) => !riders.has(update));
+    const admitted = new Set(leaders.slice(0, maxChanges ?? part?.allow(leaders.length)));
     plan.updates = wanted.filter((update) => admitted.has(riders.get(update) ?? update));
     const waiting = wanted.filter((update) => !admitted.has(riders.get(update) ?? update));
     plan.findings.push(
-      ...refused.values(),
+      ...sound.refused.values(),
       ...waiting.map(capped),
       ...plan.updates.flatMap(({ slot }) => slot.caveats),
     );
     return plan;
   }
 
-  private each<Item, Result>(
+  private each<Item extends { job: Job }, Result>(
     items: readonly Item[],
     doing: string,
     work: (item: Item) => Promise<Result>,
+    { stragglers, isUseful }: { stragglers?: Stragglers; isUseful?: (result: Result) => boolean },
   ): Promise<Result[]> {
     const { signal, progress } = this.options;
     let done = 0;
-    return pLimit(JOBS_AT_A_TIME).map(items, async (item) => {
+    const counted = async (item: Item): Promise<Result> => {
       if (signal?.aborted) throw new UnavailableError('the update was cancelled');
       const result = await work(item);
       progress?.(`${doing}: ${++done} of ${items.length}`);
       return result;
-    });
+    };
+    if (!stragglers) return pLimit(JOBS_AT_A_TIME).map(items, counted);
+    return stragglers.gather(items, { atATime: JOBS_AT_A_TIME, jobOf: ({ job }) => job, work: counted, isUseful });
   }
 
   private async propose(

@@ -15,15 +15,21 @@ interface Model {
 export class Renders {
   private models = new Map<string, Promise<Model>>();
   private earlier = new Map<string, Promise<Model>>();
+  private readonly unfinished = new Set<string>();
 
   constructor(
     readonly enabled = true,
-    private options: RenderOptions = {},
+    public options: RenderOptions = {},
   ) {}
 
   /** Starts a cycle, and forgets the renders that the last one did not use. */
-  renew(options: RenderOptions): void {
-    [this.earlier, this.models, this.options] = [this.models, new Map<string, Promise<Model>>(), options];
+  renew(): void {
+    [this.earlier, this.models] = [this.models, new Map<string, Promise<Model>>()];
+  }
+
+  /** Renders that are under way may see files that are being written, so their results are not kept. */
+  forgetUnfinished(): void {
+    for (const key of this.unfinished) for (const models of [this.models, this.earlier]) models.delete(key);
   }
 
   objects(source: OpenSource): Promise<Manifest[]> {
@@ -47,6 +53,7 @@ export class Renders {
     const known = this.models.get(key) ?? this.earlier.get(key);
     const model = known ?? render();
     this.models.set(key, model);
+    if (!known) this.unfinished.add(key);
     try {
       return await model;
     } catch (error) {
@@ -55,6 +62,8 @@ export class Renders {
       this.earlier.delete(key);
       if (known) return render();
       throw error;
+    } finally {
+      if (!known) this.unfinished.delete(key);
     }
   }
 }

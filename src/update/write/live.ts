@@ -22,7 +22,7 @@ export async function patchApplication(
   cluster: KubeClient,
   view: View,
   ledger: Ledger,
-  { dryRun, maxChanges }: WriteOptions,
+  { dryRun, maxChanges, guard }: WriteOptions,
 ): Promise<void> {
   let updates = planned;
   try {
@@ -34,6 +34,7 @@ export async function patchApplication(
       const write = { application: application.subject, files: [] };
       if (dryRun)
         return ledger.enter({ ...write, status: 'planned', diff: await diffOf(application, document) }, updates, made);
+      guard?.();
       const patched = await patch(cluster, application, document);
       if (patched) {
         requireKept(patched, updates);

@@ -7,6 +7,8 @@ export interface WriteOptions {
   /** Write nothing anywhere. */
   dryRun?: boolean;
   maxChanges?: number;
+  /** Called just before each push, patch and pull request. It throws if nothing may be written now. */
+  guard?: () => void;
   commit?: Pick<CommitOptions, 'author' | 'signOff' | 'signing'>;
   /** A Go template with argocd-image-updater's fields. */
   commitTemplate?: string;

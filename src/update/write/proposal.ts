@@ -33,6 +33,7 @@ export async function propose(proposal: Proposal, { ledger, options, signal }: D
       import('../../forge/token.js'),
     ]);
     const [title = '', ...body] = message.trim().split('\n');
+    options.guard?.();
     const { url, action, missingLabels } = await ensurePullRequest({
       ...request,
       repository,

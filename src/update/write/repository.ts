@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import { SourceTree } from '../../argocd/source-tree.js';
 import type { Finding } from '../../findings/types.js';
+import type { PushOutcome } from '../../git/remote.js';
 import type { Workspace } from '../../git/workspace.js';
 import { formatReference } from '../../image/reference.js';
 import type { RegistryClient } from '../../registry/client.js';
@@ -118,7 +119,11 @@ export class RepositoryWriter {
       const workspace = await origin.writable();
       const write = this.describe(origin === this.origin ? 'pushed' : 'proposed', batch.updates, origin);
       const commit = await this.commit(workspace, batch.updates, origin.tree);
-      const outcome = await workspace.push().catch(async (error: unknown) => {
+      const send = async (): Promise<PushOutcome> => {
+        this.desk.options.guard?.();
+        return workspace.push();
+      };
+      const outcome = await send().catch(async (error: unknown) => {
         await workspace.undo();
         throw error;
       });
