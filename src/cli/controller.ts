@@ -10,9 +10,10 @@ import { address, period, trueOrFalse } from './controller-options.js';
 import { loadRotationJob, type RotationFlags, withRotationFlags } from './controller-rotation.js';
 import { type ClusterFlags, commaList, withClusterFlags } from './options.js';
 import { withRegistryFlags } from './registry-flags.js';
+import { loadUpdateJob, type UpdateJobFlags, withUpdateJobFlags } from './updater-flags.js';
 import { type StatusFlags, statusOptionsFrom, withStatusFlags } from './status-flags.js';
 
-interface Flags extends ClusterFlags, StatusFlags, RotationFlags, AdmissionFlags {
+interface Flags extends ClusterFlags, StatusFlags, RotationFlags, AdmissionFlags, UpdateJobFlags {
   jobs?: string[];
   listen: { host?: string; port: number };
   leaderElection: boolean;
@@ -34,6 +35,7 @@ interface JobEntry {
 const JOBS: Record<string, JobEntry> = {
   rotate: { addFlags: withRotationFlags, load: loadRotationJob },
   admission: { addFlags: withAdmissionFlags, load: loadAdmissionJob },
+  update: { addFlags: withUpdateJobFlags, load: loadUpdateJob },
 };
 
 export function define(command: Command): void {

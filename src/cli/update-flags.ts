@@ -14,7 +14,6 @@ import {
   type ApplicationFlags,
   destinationOptionsFrom,
   renderOptionsFrom,
-  withApplicationFlags,
   withDestinationFlag,
 } from './application-flags.js';
 import { type ClusterFlags, commaList, repeatable, wholeNumber } from './options.js';
@@ -48,11 +47,11 @@ export interface UpdateFlags extends ApplicationFlags, RegistryFlags, ClusterFla
 /** Where argocd-image-updater's Deployment mounts it, if its ConfigMap has one. */
 const MOUNTED_TEMPLATE = '/app/config/commit.template';
 
-/** All but `--policy`, `--dry-run` and the flags of the cluster and the registries, which other jobs have too. */
+/** All but `--policy`, `--dry-run` and the flags of Argo CD, the cluster and the registries, which other jobs have too. */
 export function withUpdateFlags(command: Command): Command {
   const fromEnv = (flags: string, description: string, variable: string): Option =>
     new Option(flags, description).env(variable);
-  return withDestinationFlag(withApplicationFlags(command))
+  return withDestinationFlag(command)
     .option('--max-changes <count>', 'change at most this many places in a run', wholeNumber)
     .option('--platform <platforms>', 'what every candidate must run on, such as linux/arm64 (repeatable)', commaList)
     .option('--no-render', 'trust the files, and confirm no edit with Helm or Kustomize')
@@ -129,7 +128,7 @@ export async function updaterFrom(
   return { updater, registry };
 }
 
-export function secretReader(cluster: KubeClient): (namespace: string, name: string) => Promise<unknown> {
+function secretReader(cluster: KubeClient): (namespace: string, name: string) => Promise<unknown> {
   return (namespace, name) => cluster.get(SECRETS, { namespace, name });
 }
 

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { InputError } from '../system/errors.js';
 import { prefaceOf } from '../update/preface.js';
+import { withApplicationFlags } from './application-flags.js';
 import { type OutputFlags, repeatable, withClusterFlags, withOutputFlags } from './options.js';
 import { finish, Progress } from './output.js';
 import { withRegistryFlags } from './registry-flags.js';
@@ -20,7 +21,7 @@ export function define(command: Command): void {
     .option('--commit', 'commit the edits')
     .option('--push', 'commit the edits and push them')
     .option('--policy <path|cluster>', 'admission policies that a candidate must pass (repeatable)', repeatable);
-  withOutputFlags(withClusterFlags(withRegistryFlags(withUpdateFlags(command)))).action(update);
+  withOutputFlags(withClusterFlags(withRegistryFlags(withUpdateFlags(withApplicationFlags(command))))).action(update);
 }
 
 async function update(given: string | undefined, flags: Flags): Promise<void> {

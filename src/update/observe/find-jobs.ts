@@ -36,7 +36,7 @@ export interface Search {
   context: Omit<ApplicationContext, 'projects' | 'imageUpdaters' | 'home'>;
 }
 
-const IMAGE_UPDATERS = resource('argocd-image-updater.argoproj.io/v1alpha1', 'ImageUpdater');
+export const IMAGE_UPDATERS = resource('argocd-image-updater.argoproj.io/v1alpha1', 'ImageUpdater');
 
 export async function findJobs(search: Search): Promise<{ jobs: Job[]; findings: Finding[] }> {
   const { names = [], select = () => true } = search.selection;
