@@ -1,8 +1,9 @@
 // Which changes restart what, and when. No pod runs: the tests report their readiness.
 import { describe, test } from 'vitest';
-import { CONFIG_MAPS, PODS, SECRETS } from '../../src/kube/resources.js';
+import { CONFIG_MAPS, PODS, SECRETS, STATEFUL_SETS } from '../../src/kube/resources.js';
+import { selfSigned } from '../support/certificates.js';
 import { admin } from '../support/cluster.js';
-import { create, reader, ROTATE, scene } from '../support/controller.js';
+import { create, mounting, reader, ROTATE, scene } from '../support/controller.js';
 import { configMap, secret, secretVariable } from '../support/objects.js';
 import { until } from '../support/wait.js';
 
@@ -256,5 +257,35 @@ describe.concurrent('order and limits', () => {
     await here.makeReady('app', { except: old });
     await controller.untilLogged('restarted');
     context.expect((await here.get('app')).spec.template.spec.containers[0].env).toHaveLength(1);
+  });
+
+  test('a replicated Redis without an overlap holds back every reader', async (context) => {
+    const container = { command: ['redis-server', '--requirepass', '$(P)', '--masterauth', '$(P)'] };
+    const here = await scene(
+      context,
+      PW,
+      reader('redis', { kind: 'StatefulSet', replicas: 2, container }),
+      reader('app'),
+    );
+    await here.start();
+    await here.setSecret({ auth: 'two' });
+    context.expect(await here.untilEvent('RotationHalted', 'redis')).toContain('lockstep/overlap: redis');
+    await here.untilEvent('RestartPending', 'app');
+    context.expect([await here.writes('redis', STATEFUL_SETS), await here.writes('app')]).toEqual([0, 0]);
+  });
+
+  test('a bundle that is cut off is held back until it is whole', async (context) => {
+    const [first, second] = ['one.test', 'two.test'].map((host) => selfSigned(host).cert);
+    const proxy = reader('proxy', { annotations: ROTATE, ...mounting({ configMap: { name: 'cfg' } }) });
+    const here = await scene(context, configMap('cfg', { 'ca.crt': first }), proxy);
+    const controller = await here.start();
+    await here.setConfig({ 'ca.crt': second.slice(0, 200) });
+    context
+      .expect(await here.untilEvent('BundleInvalid', 'proxy'))
+      .toMatch(/^bundle-invalid: .*ConfigMap cfg, ca\.crt /);
+    context.expect(await here.writes('proxy')).toBe(0);
+    await here.setConfig({ 'ca.crt': second });
+    await controller.untilLogged('restarted');
+    context.expect(await here.writes('proxy')).toBe(1);
   });
 });

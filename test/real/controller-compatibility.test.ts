@@ -2,9 +2,8 @@
 import { createHash } from 'node:crypto';
 import { afterAll, describe, test } from 'vitest';
 import * as kinds from '../../src/kube/resources.js';
-import { selfSigned } from '../support/certificates.js';
 import { admin, defineResource, newNamespace } from '../support/cluster.js';
-import { AUTO, create, reader, ROTATE, scene } from '../support/controller.js';
+import { AUTO, create, mounting, reader, scene } from '../support/controller.js';
 import { serve } from '../support/http.js';
 import { configMap, object, secret, secretVariable } from '../support/objects.js';
 import { until } from '../support/wait.js';
@@ -27,11 +26,6 @@ afterAll(async () => {
 });
 
 const variablesOf = ({ spec }) => spec.template.spec.containers[0].env ?? [];
-const mounting = (volume, mount) => ({
-  env: [],
-  pod: { volumes: [{ name: 'v', ...volume }] },
-  container: { volumeMounts: [{ name: 'v', mountPath: '/v', ...mount }] },
-});
 const jobSpec = { suspend: true, template: { spec: { ...reader('job').spec.template.spec, restartPolicy: 'Never' } } };
 const cronJob = (name, annotations) =>
   object('batch/v1', 'CronJob', name, {
@@ -156,36 +150,6 @@ describe.concurrent('kinds', () => {
     context.expect(metadata).toMatchObject({ labels: { team: 'a' }, annotations: AUTO });
     context.expect(metadata.uid).not.toBe(old.metadata.uid);
     await until('its copy is gone', async () => !(await here.get(`lockstep-job-${old.metadata.uid}`, SECRETS)));
-  });
-
-  test('a replicated Redis without an overlap holds back every reader', async (context) => {
-    const container = { command: ['redis-server', '--requirepass', '$(P)', '--masterauth', '$(P)'] };
-    const here = await scene(
-      context,
-      PW,
-      reader('redis', { kind: 'StatefulSet', replicas: 2, container }),
-      reader('app'),
-    );
-    await here.start();
-    await here.setSecret({ auth: 'two' });
-    context.expect(await here.untilEvent('RotationHalted', 'redis')).toContain('lockstep/overlap: redis');
-    await here.untilEvent('RestartPending', 'app');
-    context.expect([await here.writes('redis', STATEFUL_SETS), await here.writes('app')]).toEqual([0, 0]);
-  });
-
-  test('a bundle that is cut off is held back until it is whole', async (context) => {
-    const [first, second] = ['one.test', 'two.test'].map((host) => selfSigned(host).cert);
-    const proxy = reader('proxy', { annotations: ROTATE, ...mounting({ configMap: { name: 'cfg' } }) });
-    const here = await scene(context, configMap('cfg', { 'ca.crt': first }), proxy);
-    const controller = await here.start();
-    await here.setConfig({ 'ca.crt': second.slice(0, 200) });
-    context
-      .expect(await here.untilEvent('BundleInvalid', 'proxy'))
-      .toMatch(/^bundle-invalid: .*ConfigMap cfg, ca\.crt /);
-    context.expect(await here.writes('proxy')).toBe(0);
-    await here.setConfig({ 'ca.crt': second });
-    await controller.untilLogged('restarted');
-    context.expect(await here.writes('proxy')).toBe(1);
   });
 });
 

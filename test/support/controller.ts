@@ -77,6 +77,13 @@ export function reader(
   });
 }
 
+/** Options for `reader`: it reads only this volume. */
+export const mounting = (volume, mount) => ({
+  env: [],
+  pod: { volumes: [{ name: 'v', ...volume }] },
+  container: { volumeMounts: [{ name: 'v', mountPath: '/v', ...mount }] },
+});
+
 /** A namespace with these objects and their pods, and what a test does there. A concurrent test passes its context. */
 export async function scene(context, ...objects) {
   const namespace = await newNamespace(context);

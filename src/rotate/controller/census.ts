@@ -10,7 +10,8 @@ import { ownerOf, podsOf, timeAt } from '../pods.js';
 
 /** When a source changed. */
 export interface Moment {
-  /** The change was made no later than this. */
+  /** The change was made between these times. */
+  from: number;
   at: number;
   /** `at` is by the API server's clock, as the creation of a pod is. */
   dated: boolean;
@@ -66,7 +67,7 @@ export function predating(
   const snapshots = new Map<string, Promise<Set<string | undefined> | undefined>>();
   return async (object) => {
     const created = timeAt(object, 'metadata', 'creationTimestamp') ?? 0;
-    if (created < moment.at - 1000 - NEAR_TIE) return true;
+    if (created < moment.from - 1000 - NEAR_TIE) return true;
     if (moment.dated && created > moment.at + NEAR_TIE) return false;
     const uids = await remember(snapshots, object.kind, () =>
       uidsAt(client, object, namespace, moment.resourceVersion),

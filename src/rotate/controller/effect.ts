@@ -24,6 +24,8 @@ export interface Share {
   /** The marks of all its pods, and of those among them that may hold the old value. */
   pods: string[];
   old: string[];
+  /** The marks of its pods that are stopping. */
+  stopping: string[];
   seenAt: number;
   changedAt: number;
   /** It has been told to accept each value in between, and forgets them only by a restart. */
@@ -84,8 +86,14 @@ export function owing(earlier: Pending | undefined, share: Share): Pending | und
     last: Math.max(seenAt, (known?.last ?? 0) + 1, (known?.startedAt ?? 0) + 1),
     changedAt: Math.max(share.changedAt, known?.changedAt ?? 0),
     startedAt: known?.startedAt,
-    overtaken: (known?.overtaken ?? 0) + Number(overtakes),
+    overtaken: !overtakes ? (known?.overtaken ?? 0) : hasWorkLeft(known, share) ? known.overtaken + 1 : 0,
   };
+}
+
+/** One rotation may follow another closely. That is no runaway if the earlier had replaced all its pods. */
+function hasWorkLeft({ pods, podless }: Pending, share: Share): boolean {
+  const staying = new Set(share.pods.filter((mark) => !share.stopping.includes(mark)).map(podOf));
+  return podless === true || pods.some((mark) => staying.has(podOf(mark)));
 }
 
 function merged(causes: readonly Cause[], cause: Cause): Cause[] {

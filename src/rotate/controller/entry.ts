@@ -19,6 +19,8 @@ export interface Progress {
   lookAt: number;
   /** From when the time-out runs, if that is not from the last write. */
   since?: number;
+  /** The last time that it waited for others. Its failures until then were theirs. */
+  servedSince?: number;
   relieved?: boolean;
   resting?: boolean;
   halted?: string;
@@ -80,12 +82,12 @@ export function isUnderWay({ workload, pending, progress }: Entry): boolean {
 }
 
 export function isOverdue({ pending, progress }: Entry, timeout: number, now: number): boolean {
-  return now - Math.max(pending.startedAt ?? 0, progress.since ?? 0) > timeout;
+  return now - Math.max(pending.startedAt ?? 0, progress.since ?? 0, progress.servedSince ?? 0) > timeout;
 }
 
-export function holdsSlot(entry: Entry, timeout: number, now: number): boolean {
-  const { pending, progress } = entry;
-  return pending.startedAt !== undefined && !progress.halted && !progress.resting && !isOverdue(entry, timeout, now);
+export function holdsSlot({ pending, progress }: Entry, timeout: number, now: number): boolean {
+  const recent = now - Math.max(pending.startedAt ?? 0, progress.since ?? 0) <= timeout;
+  return pending.startedAt !== undefined && !progress.halted && !progress.resting && recent;
 }
 
 export function setbackOf({ failure, unserved }: Progress): Candidate['setback'] {

@@ -36,6 +36,7 @@ export class Mover {
   async carryOut(entry: Placed, decision: Decision, awaited: boolean): Promise<void> {
     const { workload, pending, progress } = entry;
     const version = workload.object.metadata.resourceVersion;
+    if (entry.after.length > 0) progress.servedSince = Date.now();
     const due = version !== progress.version || Date.now() >= progress.lookAt;
     const waits = decision.move === 'wait';
     if (waits ? !due || decision.reason === 'quiet' : !due && decision.move !== 'begin') return;
@@ -43,7 +44,12 @@ export class Mover {
     const beforeWrite = waits || decision.move === 'watch' ? undefined : () => this.mayWrite(entry);
     try {
       const onPods = (pods: Progress['pods']): void => void (progress.pods = pods);
-      const move = await moveOnce(this.context, workload, pending, { beforeWrite, onPods, awaited });
+      const move = await moveOnce(this.context, workload, pending, {
+        beforeWrite,
+        onPods,
+        awaited,
+        servedSince: progress.servedSince,
+      });
       if (!waits) progress.failure = undefined;
       if (this.context.host.dryRun && !waits) this.forget(entry);
       else this.note(entry, move, (performance.now() - began) / 1000);
@@ -58,7 +64,7 @@ export class Mover {
   }
 
   private async mayWrite(entry: Placed): Promise<boolean> {
-    const { host } = this.context;
+    const { host, settings } = this.context;
     if (host.dryRun) {
       host.log.info('would restart', { ...fieldsOf(entry.workload.object), changes: entry.causes.map(sourceName) });
       return false;
@@ -68,6 +74,7 @@ export class Mover {
     );
     const detail = faults.find((fault) => fault !== undefined);
     entry.progress.unserved = detail === undefined ? undefined : { detail, until: Date.now() + 2 * LOOK_EVERY };
+    if (detail && Date.now() - entry.pending.last > settings.restartTimeout) entry.progress.halted = detail;
     if (detail) return false;
     if (await this.overlaps.confirm(entry)) return !host.isPaused();
     this.unblocked++;
@@ -84,8 +91,8 @@ export class Mover {
   }
 
   private note(entry: Placed, move: Move, seconds: number): void {
-    const { reporter, settings } = this.context;
-    const { workload, pending, progress } = entry;
+    const { reporter } = this.context;
+    const { workload, pending } = entry;
     const now = Date.now();
     if (move.did && (move.did !== 'evict' || !(pending.evicting || pending.patched))) {
       reporter.restarted(workload, pending, move.did, seconds);
@@ -95,25 +102,32 @@ export class Mover {
     if (move.state === 'done') return this.finish(entry, move);
     if (move.again) return;
 
-    if (move.relieved && !progress.relieved) this.unblocked++;
-    const starts = move.did !== undefined || (!move.relieved && (pending.startedAt ?? 0) < pending.last);
+    const starts =
+      move.did !== undefined || ((!move.relieved || move.patched) && (pending.startedAt ?? 0) < pending.last);
     if (starts || (move.patched && !pending.patched)) {
       const evicting = pending.evicting || move.did === 'evict';
       this.update(entry, { ...pending, startedAt: starts ? now : pending.startedAt, patched: move.patched, evicting });
     }
+    this.noteProgress(entry, move, now);
+  }
+
+  private noteProgress(entry: Placed, move: Move, now: number): void {
+    const { restartTimeout } = this.context.settings;
+    const { pending, progress } = entry;
+    if (move.relieved && !progress.relieved) this.unblocked++;
     if (move.resting || progress.resting || (move.relieved && pending.startedAt === undefined && !progress.relieved))
       progress.since = now;
     Object.assign(progress, { relieved: move.relieved, resting: move.resting, unserved: undefined });
     if (move.did) progress.halted = undefined;
     else if (move.state === 'failed') progress.halted = move.detail;
-    else if (isOverdue(entry, settings.restartTimeout, now)) {
-      progress.halted ??= `it has not finished in ${formatDuration(settings.restartTimeout)} (${move.detail})`;
+    else if (isOverdue(entry, restartTimeout, now)) {
+      progress.halted ??= `it has not finished in ${formatDuration(restartTimeout)} (${move.detail})`;
     }
   }
 
   private finish(entry: Placed, move: Move): void {
     const { host, metrics } = this.context;
-    const restarted = entry.pending.startedAt !== undefined || move.did !== undefined;
+    const restarted = entry.pending.startedAt !== undefined || move.did !== undefined || move.patched;
     host.log.info(restarted ? 'restarted' : 'no restart needed', {
       ...fieldsOf(entry.workload.object),
       detail: move.detail,

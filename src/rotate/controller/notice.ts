@@ -4,8 +4,17 @@ import { listed } from '../../system/words.js';
 import { readsKey } from '../../workloads/reads.js';
 import { workloadName } from '../../workloads/workload.js';
 import { NEAR_TIE } from '../estimate.js';
-import { beginHistory, differingKeys, endsWith, extendHistory, type History, historyId } from '../record/history.js';
-import { lastDigests } from '../record/history.js';
+import { isStopping } from '../pods.js';
+import {
+  beginHistory,
+  lastDigests,
+  differingKeys,
+  endsWith,
+  extendHistory,
+  type History,
+  historyId,
+} from '../record/history.js';
+
 import { type Cause, pendingId } from '../record/pending.js';
 import { type Moment, podsByWorkload, predating } from './census.js';
 import type { Context } from './context.js';
@@ -144,7 +153,7 @@ export class Noticer {
         if (!readLater && (await predates(pod))) old.push(pod);
       }
       const overlaps = overlapsAny(this.context.view, workload, [cause]);
-      const marks = { pods: own.map(markOf), old: old.map(markOf) };
+      const marks = { pods: own.map(markOf), old: old.map(markOf), stopping: own.filter(isStopping).map(markOf) };
       shares.set(workload, {
         uid: workload.object.metadata.uid ?? '',
         cause,
@@ -191,11 +200,11 @@ export class Noticer {
 
 /** A timestamp counts only if it has moved since the last change, and the removal of a key moves none. */
 function momentOf({ history, source }: Change, seen: number): Moment {
-  if (!source) return { at: seen, dated: false };
+  if (!source) return { from: seen, at: seen, dated: false };
   const { writtenAt = 0, resourceVersion, digests } = source;
   const times = history.keys.map(([, versions]) => versions.at(-1)?.seen ?? 0);
   const previous = times.reduce((latest, time) => Math.max(latest, time), history.missing ?? history.since);
   const removed = [...lastDigests(history).keys()].some((key) => !digests.has(key));
   const dated = writtenAt > previous && !removed;
-  return { at: dated ? writtenAt + 1000 : seen, dated, resourceVersion };
+  return { from: dated ? writtenAt : previous, at: dated ? writtenAt + 1000 : seen, dated, resourceVersion };
 }

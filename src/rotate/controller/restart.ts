@@ -34,6 +34,7 @@ export interface MoveOptions {
   awaited: boolean;
   /** Takes how many pods are ready on the new values, of how many it wants. */
   onPods: (pods: { fresh: number; total: number }) => void;
+  servedSince?: number;
 }
 
 const STEADY_FOR = 5000;
@@ -67,7 +68,13 @@ export async function moveOnce(
   const podless = pending.podless && pods.length === 0 && method !== 'evict' && !patched;
   const marks = templatePatch(workload, pending, stamp, settings);
   const patch = withPause(marks, object, settings.reloader.keys);
-  const restart = { isStale, patch, method, steadyFor: options.awaited ? STEADY_FOR : 0 };
+  const restart = {
+    isStale,
+    patch,
+    method,
+    steadyFor: options.awaited ? STEADY_FOR : 0,
+    servedSince: options.servedSince,
+  };
 
   if (!stale && !podless) return { ...(await advance(client, object, pods, restart)), patched, relieved: true };
   // A StatefulSet replaces nothing while a pod crashes, so that one is evicted.
@@ -100,7 +107,9 @@ function awaitRollout(
     return { state: 'waiting', detail: 'it is in its pause period', resting: true };
   }
   const kept = restart.method === 'template' ? carriesStamp(object, stamp) : at(object, 'spec', 'restartAt');
-  return kept || isRolling(object) ? rolloutState(object, pods, restart.isStale) : { state: 'failed', detail: UNDONE };
+  return kept || isRolling(object)
+    ? rolloutState(object, pods, restart.isStale, restart.servedSince)
+    : { state: 'failed', detail: UNDONE };
 }
 
 async function patchOnly({ client }: Context, object: KubeObject, { method, patch }: Restart): Promise<Advance> {

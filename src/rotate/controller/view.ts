@@ -9,8 +9,17 @@ import type { DigestKey } from '../record/key.js';
 import { RECORD_LABEL } from '../record/shards.js';
 
 import type { Settings } from './settings.js';
-import { annotationsOf, CSI_CLASS, sameValues, type SourceAddress, type SourceView } from './sources.js';
-import { succeeding, viewOf, viewOfMount } from './sources.js';
+import {
+  annotationsOf,
+  CSI_CLASS,
+  sameValues,
+  type SourceAddress,
+  type SourceView,
+  succeeding,
+  viewOf,
+  viewOfMount,
+} from './sources.js';
+
 import { type Kept, keepWorkload, resolveWorkloads, type Tracked } from './tracked.js';
 
 export interface ViewListener {

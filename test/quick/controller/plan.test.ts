@@ -20,6 +20,7 @@ const share = (from, to, seenAt, rest) => ({
   cause: { ...PW, keys: [['auth', from, to]] },
   pods: [],
   old: [],
+  stopping: [],
   seenAt,
   changedAt: seenAt,
   ...rest,
@@ -62,6 +63,17 @@ describe('the plan', () => {
     expect(restarts.length).toBeLessThan(20);
     expect(restarts.at(-1)).toBeGreaterThan(3_600_000);
   });
+});
+
+test('rotations that follow each other closely, each after the last has replaced its pods, are not slowed', () => {
+  let pending;
+  for (let round = 1; round <= 10; round++) {
+    const pods = [round - 1, round].map((number) => `${String(number).padStart(8, '0')}.1`);
+    const now = round * 10_000;
+    pending = owing(pending, share(`v${round - 1}`, `v${round}`, now, { pods, old: pods, stopping: [pods[0]] }));
+    expect(plan([{ pending, after: [] }], { now: now + 3000 })).toEqual(['begin']);
+    pending = { ...pending, startedAt: now + 3000 };
+  }
 });
 
 test('the budget shares slots among namespaces, wakes those that wait, and refills at the rate', () => {
