@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { commaList, duration } from './options.js';
 
 const DAY = 86_400_000;
@@ -14,6 +14,11 @@ export function period(value: string): number {
   const milliseconds = duration(value);
   if (milliseconds < 100 || milliseconds > 24 * DAY) throw new InvalidArgumentError('It must be from 100ms to 24d.');
   return milliseconds;
+}
+
+/** A duration whose default the help shows as it is written. */
+export function timed(flag: string, description: string, standard: string, parse = duration): Option {
+  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(standard), standard);
 }
 
 export function positiveNumber(value: string): number {

@@ -1,9 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { JobFactory } from '../controller/job.js';
 import type { Settings } from '../rotate/controller/settings.js';
 import { parseWindows, type Window } from '../rotate/controller/window.js';
 import { InputError } from '../system/errors.js';
-import { period, positiveNumber } from './controller-options.js';
+import { period, positiveNumber, timed } from './controller-options.js';
 import { type ReloaderFlags, reloaderSettings, withReloaderFlags } from './controller-reloader.js';
 import { type WaveFlags, waveSettings, withWaveFlags } from './controller-wave.js';
 import { duration, wholeNumber } from './options.js';
@@ -17,8 +17,6 @@ export interface RotationFlags extends ReloaderFlags, WaveFlags {
 }
 
 export function withRotationFlags(command: Command): Command {
-  const timed = (flags: string, description: string, standard: string, parse = duration): Option =>
-    new Option(`${flags} <duration>`, description).argParser(parse).default(parse(standard), standard);
   command
     .optionsGroup('Restarts:')
     .addOption(timed('--quiet-period', 'how long a value must stay unchanged before a restart', '3s'))
@@ -39,7 +37,7 @@ export async function loadRotationJob(flags: RotationFlags): Promise<JobFactory>
   return (context) => new RotationJob(context, settings);
 }
 
-export function rotationSettings(flags: RotationFlags, env: NodeJS.ProcessEnv): Settings {
+function rotationSettings(flags: RotationFlags, env: NodeJS.ProcessEnv): Settings {
   const { quietPeriod, maxRestarts, restartTimeout, restartWindow } = flags;
   if (flags.resourcesToIgnore?.includes('secrets') && flags.resourcesToIgnore.includes('configmaps')) {
     throw new InputError('--resources-to-ignore takes configmaps or secrets, not both');

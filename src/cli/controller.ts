@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { JobFactory } from '../controller/job.js';
 import { connect } from '../kube/client.js';
 import { InputError } from '../system/errors.js';
@@ -6,7 +6,7 @@ import { createLog, LOG_LEVELS, type LogLevel } from '../system/log.js';
 import { listed } from '../system/words.js';
 import { type AdmissionFlags, loadAdmissionJob, withAdmissionFlags } from './admission-flags.js';
 import { withApplicationFlags } from './application-flags.js';
-import { address, period, trueOrFalse } from './controller-options.js';
+import { address, period, timed, trueOrFalse } from './controller-options.js';
 import { loadRotationJob, type RotationFlags, withRotationFlags } from './controller-rotation.js';
 import { type ClusterFlags, commaList, withClusterFlags } from './options.js';
 import { withRegistryFlags } from './registry-flags.js';
@@ -41,8 +41,12 @@ const JOBS: Record<string, JobEntry> = {
 export function define(command: Command): void {
   withClusterFlags(command)
     .option('--jobs <names>', `the jobs to run, of: ${Object.keys(JOBS).join(', ')} (default: rotate)`, commaList)
-    .option('--listen <host:port>', 'where to serve health and metrics', address, { port: 9090 })
-    .option('--interval <duration>', 'how often to look at everything, even if no event came', period, 120_000)
+    .addOption(
+      new Option('--listen <host:port>', 'where to serve health and metrics')
+        .argParser(address)
+        .default({ port: 9090 }, ':9090'),
+    )
+    .addOption(timed('--interval', 'how often to look at everything, even if no event came', '2m', period))
     .option('--dry-run', 'only observe and report; write nothing to the cluster')
     .option('--leader-election [boolean]', 'work only while holding the Lease', trueOrFalse, true)
     .option(
@@ -52,7 +56,7 @@ export function define(command: Command): void {
       'lockstep',
     )
     .option('--leader-election-namespace <name>', "the Lease's namespace (default: the controller's own)")
-    .option('--lease-duration <duration>', 'how long a standby waits for a silent leader', period, 15_000)
+    .addOption(timed('--lease-duration', 'how long a standby waits for a silent leader', '15s', period))
     .option('--log-level <level>', LOG_LEVELS.join(', '), logLevel, 'info')
     .option('--log-format <format>', 'json or text', logFormat, 'json');
   for (const { addFlags } of Object.values(JOBS)) addFlags(command);
