@@ -98,7 +98,7 @@ export class Mover {
       reporter.restarted(workload, pending, move.did, seconds);
       this.begun++;
     }
-    Object.assign(progress, { detail: move.detail, finished: move.state === 'done' });
+    Object.assign(entry.progress, { detail: move.detail, finished: move.state === 'done' });
     if (move.state === 'done') return this.finish(entry, move);
     if (move.again) return;
 
