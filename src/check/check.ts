@@ -9,6 +9,7 @@ import { uniqueBy } from '../system/collections.js';
 import { InputError } from '../system/errors.js';
 import { assertHoldsObjects, CLUSTER, readBase } from './base.js';
 import { pairPlacements } from './changes.js';
+import { imagelessContainers } from './imageless.js';
 import { STANDARD_INPUT } from './input/read.js';
 import { readVersion, type Version, type VersionOptions } from './input/version.js';
 import { describe } from './moves.js';
@@ -60,6 +61,9 @@ async function judgeVersions(upgrade: Version, base: Version | undefined, reques
     judgeAll([...new Set(placements.map(({ manifest }) => manifest))], gate, request.onProgress),
     shadowedValues(upgrade, base, gate),
   ]);
+  for (const manifest of manifestsOf(upgrade.parts)) {
+    verdicts.set(manifest, [...(verdicts.get(manifest) ?? []), ...imagelessContainers(manifest)]);
+  }
   const blocked = new Set([...verdicts].flatMap(([{ object }, found]) => (found.some(stopsItsPods) ? [object] : [])));
 
   const findings = [

@@ -10,7 +10,7 @@ import { InputError, UnavailableError } from '../system/errors.js';
 import { pause } from '../system/pause.js';
 import { listed } from '../system/words.js';
 import { checkAgainstCluster, type CheckReport } from './check.js';
-import { inNamespace } from './release.js';
+import { inNamespace, isSynced } from './release.js';
 
 export type PresyncRequest = Parameters<typeof checkAgainstCluster>[1] & {
   /** Where Argo CD runs. `cluster` is the destination. */
@@ -82,7 +82,7 @@ export async function checkPendingSync(pending: PendingSync, request: PresyncReq
     const fix = `Mend the cause and sync again, or bypass the check:\nargocd app sync ${application.name} --info ${BYPASS}=REASON`;
     return only({ ...notRendered(error, application.subject), fix });
   }
-  const placed = manifests.map((manifest) => inNamespace(manifest, application.destination.namespace));
+  const placed = manifests.filter(isSynced).map((manifest) => inNamespace(manifest, application.destination.namespace));
   const report = await checkAgainstCluster(placed, request);
   if (pinned) return report;
   const unpinned: Finding = {

@@ -51,6 +51,12 @@ export function whereOf({ manifest, use }: Placement): { subject: Subject; locat
   };
 }
 
+/** Argo CD renders a chart's tests, and never applies them. */
+export function isSynced({ object: { metadata } }: Manifest): boolean {
+  const { 'helm.sh/hook': helm = '', 'argocd.argoproj.io/hook': own } = metadata.annotations ?? {};
+  return own !== undefined || !/^test(?:-success|-failure)?$/.test(helm);
+}
+
 /** The manifest as `kubectl apply --namespace` would place it. */
 export function inNamespace(manifest: Manifest, namespace: string | undefined): Manifest {
   const { object } = manifest;

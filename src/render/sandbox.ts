@@ -48,11 +48,22 @@ function cleanEnvironment(home: string): NodeJS.ProcessEnv {
 }
 
 const MAX_CAUSE_LENGTH = 1200;
+// Where Kustomize, Helm and their YAML parser repeat a literal, a patch or a value, which may be a secret.
+const QUOTED_INPUT = [
+  /(?<=literal sources \[).*(?=\]: )/s,
+  /(?<=invalid literal source ).*(?=, expected key=value)/s,
+  /(?<=with config: `).*(?=`: )/s,
+  /(?<=patch from \[).*(?=\])/s,
+  /(?<=cannot unmarshal !!\w+ `)[^`]*/g,
+  /(?<=unknown anchor ')[^']*/,
+  /(?<=parsing --set[\w-]* data: key ").*(?=" )/,
+];
 
 /** A renderer's error on one line, without the warnings before it and the advice after it. */
 export function causeIn({ stderr, status }: RunResult): string {
   const start = stderr.search(/^error: /im);
-  const cause = (start < 0 ? stderr : stderr.slice(start + 'error: '.length))
+  const whole = start < 0 ? stderr : stderr.slice(start + 'error: '.length);
+  const cause = QUOTED_INPUT.reduce((text, quoted) => text.replace(quoted, '…'), whole)
     .replace(/Use --debug flag to render out invalid YAML/, '')
     .replace(/\s+/g, ' ')
     .trim();

@@ -16,6 +16,7 @@ const CHART = {
   'chart/values.yaml': 'image:\n  repository: r.example/app\n  tag: "1"\n',
   'chart/templates/app.yaml': toYaml(deployment('app', '{{ .Values.image.repository }}:{{ .Values.image.tag }}')),
 };
+const HOOK = deployment('test', 'busybox', { annotations: { 'helm.sh/hook': 'test' } });
 const OVERLAYS = {
   'app/base/app.yaml': [deployment('app', 'placeholder'), deployment('helper', 'r.example/helper:1')],
   'app/base/kustomization.yaml': 'resources: [app.yaml]\n',
@@ -51,8 +52,7 @@ test('kubectl renders where kustomize is not installed', async () => {
 });
 
 test('a chart is rendered with its values flags', async () => {
-  const hook = deployment('test', 'busybox', { annotations: { 'helm.sh/hook': 'test' } });
-  const files = { ...CHART, 'chart/templates/tests/hook.yaml': hook, 'prod.yaml': '# production\nimage: {tag: "2"}\n' };
+  const files = { ...CHART, 'chart/templates/tests/hook.yaml': HOOK, 'prod.yaml': '# production\nimage: {tag: "2"}\n' };
   expect(await imagesOf(files, ['.'])).toEqual(['r.example/app:1 chart/values.yaml:3']);
   expect(await imagesOf(files, ['chart', '-f', 'prod.yaml'])).toEqual(['r.example/app:2 prod.yaml:2']);
   expect(await imagesOf(files, ['chart', '--set-string', 'image.tag=3'])).toEqual([
@@ -78,6 +78,17 @@ test.each([
   });
 });
 
+test.each([
+  ['a literal', { 'kustomization.yaml': 'secretGenerator: [{name: a, literals: [a=hunter2, "b:hunter2"]}]' }, []],
+  ['a patch', { 'kustomization.yaml': 'patches: [{patch: "stringData: {a: hunter2"}]' }, []],
+  ['a value', { ...CHART, 'chart/templates/secret.yaml': 'a: {{ .Values.a }}' }, ['--set', 'a=*hunter2']],
+  ['a flag', CHART, ['--set', 'a=b,hunter2']],
+])('a render that fails on %s does not repeat it', async (_, files, args) => {
+  const { status, stderr } = await lockstep(['check', '.', '--offline', ...args], { cwd: scratch(files) });
+  expect([status, stderr]).toEqual([2, expect.stringMatching(/failed: .*…/)]);
+  expect(stderr).not.toContain('hunter2');
+});
+
 test('a chart that makes a new Secret at each render is reported', async () => {
   const template = (value) => toYaml(object('v1', 'Secret', 'auth', { stringData: { password: value } }));
   const codes = async (value) =>
@@ -99,6 +110,7 @@ test("a folder that an Application renders is checked only in that way, against 
   const cwd = scratch({
     ...CHART,
     'chart/prod.yaml': 'image: {tag: "2"}\n',
+    'chart/templates/tests/hook.yaml': HOOK,
     'app.yaml': object('argoproj.io/v1alpha1', 'Application', 'app', { spec }),
   });
   for (const args of [['init'], ['remote', 'add', 'origin', repoURL], ['add', '.'], ['commit', '-m', 'first']])

@@ -62,6 +62,6 @@ test.each([
   });
   expect(await lockstepJson(['check', 'app.yaml', '--policy', 'policy.yaml'], { cwd })).toMatchObject({
     status,
-    codes,
+    codes: [...codes, 'namespace-assumed'],
   });
 });

@@ -6,7 +6,7 @@ import type { Finding } from '../../findings/types.js';
 import { groupOf } from '../../kube/objects.js';
 import type { Manifest } from '../../manifests/manifest.js';
 import { isFolder } from '../../system/text-file.js';
-import { inNamespace, type Part } from '../release.js';
+import { inNamespace, isSynced, type Part } from '../release.js';
 import { type Input, inputsAt, readInput, type ReadOptions, STANDARD_INPUT } from './read.js';
 
 /** Where Applications find their sources. */
@@ -94,7 +94,8 @@ function addApplications(version: Version, checked: CheckedApplications): void {
   version.applications.push(checked);
   version.findings.push(...checked.findings);
   for (const { application, manifests } of checked.applications) {
-    version.parts.push({ input: -1, place: `Application ${application.instanceName}`, rendered: true, manifests });
+    const place = `Application ${application.instanceName}`;
+    version.parts.push({ input: -1, place, rendered: true, manifests: manifests.filter(isSynced) });
   }
 }
 

@@ -161,6 +161,15 @@ test('a repository that --repo names is read at the revision too', async () => {
   expect((await lockstepJson(args, { cwd })).changes).toMatchObject([{ kind: 'moved', from: 'r.example/app:1' }]);
 });
 
+test('a container needs an image, except in a patch', async () => {
+  const whole = await checkObjects({ upgrade: deployment('app', undefined, { container: { imgae: 'app:1' } }) });
+  expect(whole.of('invalid-reference')).toMatchObject([
+    { severity: 'error', subject: { container: 'app' }, location: { line: 15 } },
+  ]);
+  const patch = await checkObjects({ upgrade: deployment('app', undefined, { spec: { selector: undefined } }) });
+  expect(patch.of('invalid-reference')).toEqual([]);
+});
+
 test('a chart that only an operator renders is not passed in silence', async () => {
   const { of } = await checkObjects({ upgrade: object('helm.toolkit.fluxcd.io/v2', 'HelmRelease', 'redis') });
   expect(of('not-rendered')).toMatchObject([{ severity: 'warning', subject: { name: 'redis' } }]);
