@@ -59,6 +59,11 @@ function findingOn({ namespace }, name, message, more) {
 }
 
 const recordOf = async (here) => (await here.get('lockstep-findings', CONFIG_MAPS))?.data;
+const untilRecorded = (here, count, outlet) =>
+  until(
+    `the record has ${count} for ${outlet}`,
+    async () => (await recordOf(here)).told.split(` ${outlet}`).length - 1 === count,
+  );
 const DELIVERED = 'lockstep_findings_delivered_total';
 
 describe.concurrent('a finding', () => {
@@ -72,6 +77,7 @@ describe.concurrent('a finding', () => {
     await first.untilMetric(`${DELIVERED}{outlet="webhook"} 2`);
     await first.untilMetric(`${DELIVERED}{outlet="event"} 2`);
     await first.untilMetric(`lockstep_findings{code="image-missing",severity="error",namespace="${here.namespace}"} 2`);
+    for (const outlet of ['webhook', 'event']) await untilRecorded(here, 2, outlet);
     await first.stop();
     expect(JSON.stringify(await recordOf(here))).not.toMatch(/lasting|passing/);
 
@@ -90,7 +96,7 @@ describe.concurrent('a finding', () => {
     expect(events[0][1]).toBe('image-missing: lasting Fix: Push it.');
 
     second.findings.keepOnly(['a']);
-    await until('the record shrinks', async () => (await recordOf(here)).told.trim().split('\n').length === 1);
+    await untilRecorded(here, 1, 'webhook');
   });
 
   test('is sent again only to the outlet that failed, and one refused Event holds up no other', async (context) => {
@@ -105,6 +111,7 @@ describe.concurrent('a finding', () => {
     await first.untilMetric(`${DELIVERED}{outlet="event"} 1`);
     await until('Slack is tried again', () => slack.requests.length > 1);
     await first.untilMetric('lockstep_findings_undelivered{outlet="slack"} 2');
+    await untilRecorded(here, 2, 'webhook');
     await first.stop();
 
     slack.status = 200;
@@ -113,17 +120,6 @@ describe.concurrent('a finding', () => {
     await second.untilMetric(`${DELIVERED}{outlet="slack"} 2`);
     await webhook.untilTold('new');
     expect(webhook.messages()).toEqual(['lost', 'fine', 'new']);
-  });
-
-  test('among a flood goes into one message, and the record stays bounded', async (context) => {
-    const [here, webhook, teams] = [await scene(context), await receiver(), await receiver()];
-    const { findings, untilMetric } = await controllerIn(context, here, { webhook, teams });
-    for (let index = 0; index < 10_100; index++)
-      findings.state(`${index}`, [findingOn(here, 'a', `${index}`, { on: undefined })]);
-    await untilMetric(`${DELIVERED}{outlet="webhook"} 10100`);
-    await untilMetric(`${DELIVERED}{outlet="teams"} 10100`);
-    expect([teams.taken.length, webhook.taken.length, new Set(webhook.messages()).size]).toEqual([1, 51, 10_100]);
-    await until('the record is full', async () => (await recordOf(here)).told.trim().split('\n').length === 10_000);
   });
 
   test('waits while the record is of another version, which is left as it is', async (context) => {
@@ -139,7 +135,7 @@ describe.concurrent('a finding', () => {
     await until('it is recorded', () => recordOf(here));
     await admin.delete(CONFIG_MAPS, { namespace: here.namespace, name: 'lockstep-findings' });
     findings.state('b', [findingOn(here, 'b', 'next')]);
-    await until('the record is back', async () => (await recordOf(here)).told.trim().split('\n').length === 2);
+    await untilRecorded(here, 2, 'webhook');
   });
 
   test('is only counted in a dry run', async (context) => {
@@ -186,5 +182,17 @@ describe.concurrent('a finding', () => {
       findings.map(({ code, subject }) => `${code} ${subject.name}`),
     );
     expect(told).toEqual(['invalid-config first', 'invalid-config second']);
+  });
+
+  test.sequential('among a flood goes into one message, and the record stays bounded', async (context) => {
+    const [here, webhook, teams] = [await scene(context), await receiver(), await receiver()];
+    const { findings, untilMetric } = await controllerIn(context, here, { webhook, teams });
+    for (let index = 0; index < 10_100; index++)
+      findings.state(`${index}`, [findingOn(here, 'a', `${index}`, { on: undefined })]);
+    await until('all has come', () => webhook.taken.length >= 51 && teams.taken.length > 0);
+    await untilMetric(`${DELIVERED}{outlet="webhook"} 10100`);
+    await untilMetric(`${DELIVERED}{outlet="teams"} 10100`);
+    expect([teams.taken.length, webhook.taken.length, new Set(webhook.messages()).size]).toEqual([1, 51, 10_100]);
+    await untilRecorded(here, 10_000, 'webhook');
   });
 });

@@ -157,7 +157,9 @@ describe('the status page', () => {
   test('says when it is paused, a dry run, behind, old or cut off, and recovers', async () => {
     const controller = { paused: true, dryRun: true, notReady: ['rotate: secrets cannot be watched'] };
     const applications = [{ ...applicationWith('cart'), checkedAt: before(3600) }, applicationWith('search')];
-    const served = await servePage(statusWith({ controller, applications }));
+    // The system hands out no port this low, so it is still free for the second server.
+    const port = 9191;
+    const served = await servePage(statusWith({ controller, applications }), port);
     const page = await open(served.url);
     expect(await textOf(page, '.notice > b')).toBe(
       'This may be out of date. \nSome data is old. \nPaused. \nDry run. ',
@@ -169,7 +171,7 @@ describe('the status page', () => {
     expect(await page.locator('.application').count()).toBe(2);
     await picture(page, 'notices');
 
-    await servePage(statusWith(), Number(new URL(served.url).port));
+    await servePage(statusWith(), port);
     await shows(page, '#findings', 'No findings.');
     expect(await page.locator('.notice').count()).toBe(0);
   });
@@ -182,7 +184,9 @@ describe('the status page', () => {
     const server = redisServer({ annotations: { ...AUTO, 'lockstep/overlap': 'redis' } });
     await apply([server, api, redisClient('forgotten', namespace, address)], namespace);
     const start = (POD_NAME) =>
-      here.start(['--leader-election=true', '--status-listen=127.0.0.1:0'], { env: { POD_NAME } });
+      here.start(['--leader-election=true', '--lease-duration=5m', '--status-listen=127.0.0.1:0'], {
+        env: { POD_NAME },
+      });
     const urlOf = async (controller) => `http://${(await controller.untilLogged('serving the status page')).listen}/`;
     const leader = await start('first-pod');
     const standby = await open(await urlOf(await start('second-pod')));
@@ -205,9 +209,6 @@ describe('the status page', () => {
     await shows(page, '.side.bad', 'Deployment forgotten');
     await picture(page, 'real');
 
-    await here.patch('api', { spec: { minReadySeconds: 0 } });
-    await shows(page, '.rotation h3', /^doneSecret/);
-    expect(await textOf(page, '.step .badge')).toBe('done\ndone\ndone');
     const json = await (await fetch(`${await urlOf(leader)}status.json`)).text();
     expect(JSON.parse(json).findings).toMatchObject([
       { code: 'value-split', subject: named('Secret', namespace, 'cache-auth') },
@@ -219,6 +220,9 @@ describe('the status page', () => {
 
     const [{ metadata }] = await podsOfApp(namespace, 'forgotten');
     await admin.delete(PODS, { namespace, name: metadata.name });
+    await here.patch('api', { spec: { minReadySeconds: 0 } });
+    await shows(page, '.rotation h3', /^doneSecret/);
+    expect(await textOf(page, '.step .badge')).toBe('done\ndone\ndone');
     await page.locator('#splits').waitFor({ state: 'detached' });
     expect(page.faults).toEqual([]);
   });
