@@ -6,7 +6,7 @@ const KEY = String.raw`(?:"[^"\n]*"|'[^'\n]*'|[^\s"'[{#|>](?:[^\n:#]|:(?!\s)|(?<
 const LINE_HEAD = new RegExp(String.raw`((?:--- +)? *(?:- +)*)(${KEY})?[ \t]*(?:[&!]\S*[ \t]*){0,2}`, 'y');
 // A quote or a `#` inside a word is part of the word.
 const FLOW_TOKEN = new RegExp(
-  String.raw`${QUOTED}|#.*|[^\s,:[\]{}"'](?:[^\s,:[\]{}]|[ \t]+(?=["']))*|\s+|[,:[\]{}]`,
+  String.raw`${QUOTED}|#.*|[^\s,:[\]{}"'](?:[^\s,:[\]{}]+|[ \t]+(?=["']))*|\s+|[,:[\]{}]`,
   'y',
 );
 

@@ -78,6 +78,10 @@ test.each([
   expect(valueOf(text)).toEqual(value);
 });
 
+test('a very long word in outdented brackets is read', () => {
+  expect(valueOf(`a: [\n${'x'.repeat(10_000_000)}\n]\n`).a[0]).toHaveLength(10_000_000);
+});
+
 test('an error does not quote the file', () => {
   expect(() => valueOf('password: hunter2\n  x: "\n')).toThrow(
     expect.objectContaining({ message: expect.not.stringContaining('hunter2') }),
