@@ -1,3 +1,4 @@
+import type { ValueLayer } from '../findings/status.js';
 import type { Change, Report, Subject } from '../findings/types.js';
 import { formatReference, repositoryOf, tryParseReference } from '../image/reference.js';
 import type { Choice } from './choose/types.js';
@@ -41,6 +42,8 @@ export interface WatchedImage {
   newest?: string;
   /** Better tags that were passed over, best first. */
   held?: Choice['held'];
+  /** Where `current` comes from in an Application, weakest first. */
+  layers?: ValueLayer[];
 }
 
 /** An update that could not be written is a finding, and no change. */
@@ -57,7 +60,7 @@ export function changeOf({ slot, next }: Update, status: WriteStatus, location: 
   return { kind, from: from && formatReference(from), to: formatReference(next), subject, location, status, alias };
 }
 
-export function watchedImage({ rule, text, imageUpdater }: Slot, choice: Choice | undefined): WatchedImage {
+export function watchedImage({ rule, text, imageUpdater, layers }: Slot, choice: Choice | undefined): WatchedImage {
   const current = tryParseReference(text ?? '');
   return {
     subject: rule.subject,
@@ -68,5 +71,6 @@ export function watchedImage({ rule, text, imageUpdater }: Slot, choice: Choice 
     current: current && formatReference(current),
     newest: choice?.newest,
     held: choice?.held.length ? choice.held : undefined,
+    layers,
   };
 }

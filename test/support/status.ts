@@ -77,13 +77,13 @@ export function busyStatus() {
   const sources = [{ ...named('Secret', 'shop', 'cache-auth'), keys: ['password'] }];
   const layer = (kind, value, file, line, state) => ({
     kind,
-    key: 'image.tag',
+    key: 'tag',
     value,
     location: { file, line },
     state,
   });
   const layers = [
-    layer('values', '2.0.0', 'charts/checkout/values.yaml', 4, 'overridden'),
+    layer('chart', '2.0.0', 'charts/checkout/values.yaml', 4, 'overridden'),
     layer('parameter', '2.4.1', 'charts/checkout/.argocd-source-checkout.yaml', 5, 'wins'),
   ];
   const held = [{ tag: '2.5.0', reason: 'it is not built for linux/arm64' }];

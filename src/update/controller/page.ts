@@ -12,7 +12,7 @@ export function statusOfApplication({ object, outcome, rules }: Managed): Applic
     return images.length > 0 ? images.flatMap((text) => versionIn(text) ?? []) : undefined;
   };
   const judged = (outcome?.images ?? []).map(
-    ({ repository, alias, choice, current, written, newest, held, pullRequest }): ImageStatus => ({
+    ({ repository, alias, choice, current, written, newest, held, pullRequest, layers }): ImageStatus => ({
       repository,
       alias,
       state: written ? 'up-to-date' : choice,
@@ -20,6 +20,8 @@ export function statusOfApplication({ object, outcome, rules }: Managed): Applic
       newest,
       held,
       pullRequest,
+      // They were read before the write.
+      layers: written ? undefined : layers,
     }),
   );
   const state = outcome?.findings.some(({ severity }) => severity === 'error') ? 'failed' : 'unknown';

@@ -14,6 +14,7 @@ import type { Renders } from '../targets/renders.js';
 import { currentOf, isImageOf } from '../targets/site.js';
 import { type Claim, claimSites } from '../targets/sites.js';
 import { Survey } from '../targets/survey.js';
+import { valueLayersOf } from '../targets/value-layers.js';
 import type { Access } from './access.js';
 import { caveatsOf } from './caveats.js';
 import { hiddenValues } from './hidden-values.js';
@@ -131,6 +132,7 @@ export class ApplicationJob implements Job {
       text: site.text,
       current: currentOf(rule, site),
       anchor: place && site.winner && { place, path: site.winner.path },
+      layers: valueLayersOf(site),
       files: uniqueBy(files, ({ tree, path }) => `${tree.root}/${path}`),
       route: { pushBranch, pullRequest },
       application,

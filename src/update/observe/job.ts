@@ -1,6 +1,7 @@
 // What Applications and files with markers have in common, so that one planner serves both.
 import type { Application } from '../../argocd/application.js';
 import { invalidConfig, notRendered } from '../../argocd/errors.js';
+import type { ValueLayer } from '../../findings/status.js';
 import type { Finding, Location, Subject } from '../../findings/types.js';
 import type { ImageReference } from '../../image/reference.js';
 import type { KubeObject } from '../../kube/objects.js';
@@ -41,6 +42,7 @@ export interface Slot {
   current: CurrentVersion;
   /** Where its version is set now. */
   anchor?: { place: Place; path: Path };
+  layers?: ValueLayer[];
   /** The files in whose history a rollback would show. */
   files: FilePlace[];
   route: Route;

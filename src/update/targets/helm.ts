@@ -11,7 +11,7 @@ import { assignHelm } from './helm-assign.js';
 import { isImageOf, runs, type Site, TargetFault, type Writing } from './site.js';
 import type { Survey } from './survey.js';
 
-type Found = Pick<Site, 'text' | 'winner' | 'layers' | 'named'> & { paths: ValuePaths };
+type Found = Pick<Site, 'text' | 'winner' | 'layers' | 'applied' | 'named'> & { paths: ValuePaths };
 
 const DEFAULT_TAG = 'image.tag';
 
@@ -39,8 +39,8 @@ export async function helmSites(
   });
 }
 
-function foundFrom({ text, winner, layers, valuePaths = {} }: TracedImage, named: boolean): Found {
-  return { text, winner, layers, named, paths: valuePaths };
+function foundFrom({ text, winner, layers, applied, valuePaths = {} }: TracedImage, named: boolean): Found {
+  return { text, winner, layers, applied, named, paths: valuePaths };
 }
 
 /** A template may put a registry before the name, from a value that only it knows. */

@@ -11,7 +11,7 @@ import { assignInList, spelledIn, wrongTarget } from './source-lists.js';
 import type { Survey } from './survey.js';
 
 /** What a render shows may have no layers. */
-type Found = Pick<TracedImage, 'text' | 'layers' | 'kustomizeName'> & Partial<Pick<TracedImage, 'winner'>>;
+type Found = Pick<TracedImage, 'text' | 'layers' | 'kustomizeName'> & Partial<Pick<TracedImage, 'winner' | 'applied'>>;
 
 export async function kustomizeSites(survey: Survey, rule: ApplicationRule, writing: Writing): Promise<Site[]> {
   const { source } = survey;
@@ -32,8 +32,10 @@ export async function kustomizeSites(survey: Survey, rule: ApplicationRule, writ
       if (writing.target?.kind !== 'kustomization') throw wrongTarget(source, writing);
       return [inKustomization(entry, writing.target.path)];
     };
-    const { text, winner, layers } = image;
-    return [{ source, id: `image ${index}`, text, winner, layers, named, setting: 'the Kustomize image', assign }];
+    const { text, winner, layers, applied } = image;
+    return [
+      { source, id: `image ${index}`, text, winner, layers, applied, named, setting: 'the Kustomize image', assign },
+    ];
   });
 }
 

@@ -17,6 +17,8 @@ export interface Site {
   /** What decides its version now. */
   winner?: Written;
   layers: readonly ImageLayer[];
+  /** The layers that give it a part. */
+  applied?: readonly ImageLayer[];
   /** Whether the rule names this very place, and not only the repository. */
   named: boolean;
   /** The setting that an update writes, for messages. */

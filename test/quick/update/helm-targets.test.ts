@@ -29,6 +29,19 @@ describe('Helm', () => {
     expect((await update(report.folder)).findings).toEqual([]);
   });
 
+  test('the report says where the value in effect comes from', async () => {
+    const parameters = [{ name: 'image.tag', value: '1.1.0' }];
+    const { images } = await settled(managed('web', APP, { helm: { parameters } }), chart('web', values()));
+    const layers = images[0].layers.filter(({ kind }) => kind !== 'app-version');
+    expect(
+      layers.map(({ state, key, value, location }) => [state, key, value, location.file.split('/').at(-1)]),
+    ).toEqual([
+      ['applies', 'repository', `${R}/app`, 'values.yaml'],
+      ['overridden', 'tag', '1.0.0', 'values.yaml'],
+      ['wins', 'tag', '1.1.0', 'apps.yaml'],
+    ]);
+  });
+
   test("an old override file that hides the Application's parameters is reported", async () => {
     const report = await settled(
       managed('web', APP, { helm: { parameters: [{ name: 'ingress.host', value: 'x' }] } }),

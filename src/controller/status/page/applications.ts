@@ -118,7 +118,7 @@ function imageDetails({ repository, layers = [], held = [], pullRequest }: Image
     ),
     layers.length > 0
       ? h('ol.layers', {}, layers.map(layerRow))
-      : h('p.muted', {}, 'Not known here. Run ', h('code', {}, 'lockstep explain'), ' to trace it.'),
+      : h('p.muted', {}, 'Not traced in the last check. Run ', h('code', {}, 'lockstep explain'), ' to trace it.'),
     held.slice(1).map(({ tag, reason }) => h('p', {}, h('code', {}, tag), ` is held: ${reason}`)),
     link && h('p', {}, 'Proposed in ', link),
   ];
