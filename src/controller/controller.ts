@@ -60,7 +60,7 @@ export class Controller {
     this.notifier = new Notifier(client, { ...options, metrics: this.metrics }, options.notify);
     const asking = { isPaused: () => this.pauseSwitch.on, leader: () => this.leader() };
     for (const [name, create] of Object.entries(options.jobs)) {
-      const findings = this.notifier.book.reporterFor(name);
+      const findings = this.notifier.reporterFor(name);
       const job = create({ log, metrics: this.metrics, namespace, instance, interval, dryRun, findings, ...asking });
       this.jobs.push(job);
       if (job.run) this.asLeader.push({ job: name, work: job.run.bind(job), whyNotReady: () => job.whyNotReady?.() });

@@ -34,9 +34,10 @@ export interface ImageStatus {
   layers?: ValueLayer[];
 }
 
-/** A layer as `lockstep explain` gives it. */
+/** One place that sets a value. The kinds and states are those of `lockstep explain`. */
 export interface ValueLayer {
   kind: string;
+  /** What it sets, unless that is the whole reference. */
   key?: string;
   value: string;
   location?: Location;
@@ -104,6 +105,8 @@ export interface FindingsReporter {
   state(scope: string, findings: readonly StandingFinding[]): void;
   /** Forgets every other scope of this job, also those that an earlier leader stated. */
   keepOnly(scopes: Iterable<string>): void;
+  /** Whether each outlet has taken all that is new, or has failed. A single run waits for that before it ends. */
+  isSettled(): boolean;
 }
 
 export interface ShownFinding extends Omit<StandingFinding, 'on' | 'identity'> {

@@ -74,8 +74,9 @@ describe.concurrent('a finding', () => {
     const first = await controllerIn(context, here, { webhook }, { lease });
     first.findings.state('a', [lasting, findingOn(here, 'a', 'a note', { severity: 'info' })]);
     first.findings.state('b', [passing]);
-    await first.untilMetric(`${DELIVERED}{outlet="webhook"} 2`);
-    await first.untilMetric(`${DELIVERED}{outlet="event"} 2`);
+    expect(first.findings.isSettled()).toBe(false);
+    await until('all is told', first.findings.isSettled);
+    expect(webhook.messages()).toEqual(['lasting', 'passing']);
     await first.untilMetric(`lockstep_findings{code="image-missing",severity="error",namespace="${here.namespace}"} 2`);
     for (const outlet of ['webhook', 'event']) await untilRecorded(here, 2, outlet);
     await first.stop();
@@ -111,6 +112,7 @@ describe.concurrent('a finding', () => {
     await first.untilMetric(`${DELIVERED}{outlet="event"} 1`);
     await until('Slack is tried again', () => slack.requests.length > 1);
     await first.untilMetric('lockstep_findings_undelivered{outlet="slack"} 2');
+    await until('a single run could end', first.findings.isSettled);
     await untilRecorded(here, 2, 'webhook');
     await first.stop();
 

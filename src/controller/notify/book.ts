@@ -27,7 +27,7 @@ export class FindingBook {
   revision = 0;
   private readonly jobs = new Map<string, JobFindings>();
 
-  reporterFor(job: string): FindingsReporter {
+  reporterFor(job: string): Omit<FindingsReporter, 'isSettled'> {
     const own = (): JobFindings => this.jobs.get(job) ?? new JobFindings();
     this.jobs.set(job, own());
     return {

@@ -1,4 +1,5 @@
 import { Counter, Gauge } from 'prom-client';
+import type { FindingsReporter } from '../../findings/status.js';
 import type { KubeClient } from '../../kube/client.js';
 import { WebhookPoster } from '../../net/webhook-poster.js';
 import { messageOf } from '../../system/errors.js';
@@ -50,6 +51,11 @@ export class Notifier {
     });
     const [name, help] = ['lockstep_findings_delivered_total', 'Findings that an outlet has taken.'];
     this.deliveries = new Counter({ name, help, labelNames: ['outlet'], registers });
+  }
+
+  reporterFor(job: string): FindingsReporter {
+    const isDone = (outlet: Outlet): boolean => this.failures.has(outlet.name) || this.owed(outlet).length === 0;
+    return { ...this.book.reporterFor(job), isSettled: () => this.failures.has(RECORD) || this.outlets.every(isDone) };
   }
 
   problems(): string[] {

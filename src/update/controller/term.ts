@@ -88,7 +88,7 @@ export class Term {
     }
     for (const [urgent, round] of this.open) if (round.hasBegun) this.open.delete(urgent);
     if (flushes) this.reporter.flush();
-    if (settings.whenDone && this.schedule.isIdle && this.reporter.isIdle) {
+    if (settings.whenDone && this.schedule.isIdle && this.reporter.isIdle && context.findings.isSettled()) {
       settings.whenDone([...this.fleet.managed.values()].flatMap(({ outcome }) => outcome?.findings ?? []));
     }
   }
