@@ -40,3 +40,20 @@ export function address(value: string): { host?: string; port: number } {
   if (!port || Number(port) > 65_535) throw new InvalidArgumentError('An address looks like :9090 or 127.0.0.1:9090.');
   return { host: bracketed ?? (plain || undefined), port: Number(port) };
 }
+
+/** A ConfigMap's key may be there and empty, which means the default. */
+export function setting<Value>(
+  flags: string,
+  about: string,
+  variable: string,
+  parse: (text: string) => Value,
+  standard: Value,
+): Option {
+  const orStandard = (text: string): Value => (text === '' ? standard : parse(text));
+  return new Option(flags, about).env(variable).argParser(orStandard).default(standard);
+}
+
+/** As in Go, it may be given a value: `--flag=false`. */
+export function toggle(flag: string, about: string, variable: string, standard = false): Option {
+  return setting(`${flag} [boolean]`, about, variable, trueOrFalse, standard).preset('true');
+}

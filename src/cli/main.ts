@@ -27,9 +27,16 @@ const COMMANDS: Record<string, Entry> = {
   },
 
   controller: { summary: 'do the same continuously, in a cluster', load: () => import('./controller.js') },
+
+  run: { summary: "the controller's update job, with argocd-image-updater's flags", load: () => import('./run.js') },
+  webhook: { summary: "the same, but only for registries' webhooks", load: () => import('./run.js') },
+  test: { summary: 'show which tag a rule would choose', load: () => import('./test.js') },
+  template: { summary: 'try out a commit message template', load: () => import('./template.js') },
+  version: { summary: 'print the version', load: () => import('./version.js') },
 };
 
-export async function main(args: readonly string[]): Promise<void> {
+export async function main(given: readonly string[]): Promise<void> {
+  const args = withRunFirst(given);
   // A reader such as `head` may leave early. The exit status must still tell the result.
   process.stdout.on('error', (error) => {
     if (codeOf(error) !== 'EPIPE') process.exitCode = failure(error);
@@ -49,6 +56,13 @@ export async function main(args: readonly string[]): Promise<void> {
   } catch (error) {
     process.exitCode = failure(error);
   }
+}
+
+/** argocd-image-updater's manifests put a flag before the command. */
+function withRunFirst(args: readonly string[]): readonly string[] {
+  const index = args.findIndex((arg) => !/^--[\w-]+=/.test(arg));
+  const name = args[index];
+  return name === 'run' || name === 'webhook' ? [name, ...args.toSpliced(index, 1)] : args;
 }
 
 function failure(error: unknown): number {

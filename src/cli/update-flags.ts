@@ -92,7 +92,7 @@ export function withUpdateFlags(command: Command): Command {
  */
 export async function updaterFrom(
   flags: UpdateFlags,
-  where: Pick<UpdaterOptions, 'folder' | 'cluster' | 'live' | 'renders'> &
+  where: Pick<UpdaterOptions, 'folder' | 'cluster' | 'live' | 'renders' | 'ignoresDestinations'> &
     Pick<WriteOptions, 'git'> & { registry?: RegistryClient },
 ): Promise<{ updater: Updater; registry: RegistryClient }> {
   const { folder, cluster, live, git, renders } = where;
@@ -122,6 +122,7 @@ export async function updaterFrom(
     },
     render: flags.render ? () => renderOptionsFrom(flags, live ? cluster : undefined) : undefined,
     renders,
+    ignoresDestinations: where.ignoresDestinations,
     selection: { names: flags.matchApplicationName, labelSelector: flags.matchApplicationLabel, namespaces },
     write,
   });

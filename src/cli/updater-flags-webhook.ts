@@ -7,7 +7,7 @@ import { InputError } from '../system/errors.js';
 import { readTextFile } from '../system/text-file.js';
 import { SENDERS } from '../update/controller/webhook/senders.js';
 import type { WebhookSettings } from '../update/controller/webhook/server.js';
-import { trueOrFalse } from './controller-options.js';
+import { setting, toggle } from './controller-options.js';
 import { wholeNumber } from './options.js';
 
 export interface WebhookFlags {
@@ -26,23 +26,6 @@ export interface WebhookFlags {
 }
 
 const NAMES = Object.values(SENDERS).map(({ name }) => name);
-
-/** A ConfigMap's key may be there and empty, which means the default. */
-export function setting<Value>(
-  flags: string,
-  about: string,
-  variable: string,
-  parse: (text: string) => Value,
-  standard: Value,
-): Option {
-  const orStandard = (text: string): Value => (text === '' ? standard : parse(text));
-  return new Option(flags, about).env(variable).argParser(orStandard).default(standard);
-}
-
-/** As in Go, it may be given a value: `--flag=false`. */
-export function toggle(flag: string, about: string, variable: string, standard = false): Option {
-  return setting(`${flag} [boolean]`, about, variable, trueOrFalse, standard).preset('true');
-}
 
 function secretOption(name: string): Option {
   const variable = `${name.toUpperCase().replace('-', '_')}_WEBHOOK_SECRET`;

@@ -2,15 +2,16 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { JobFactory } from '../controller/job.js';
 import type { Settings } from '../update/controller/settings.js';
-import { period } from './controller-options.js';
+import { period, setting, toggle } from './controller-options.js';
 import { commaList, repeatable, wholeNumber } from './options.js';
 import { type UpdateFlags, withUpdateFlags } from './update-flags.js';
-import { setting, toggle, type WebhookFlags, withWebhookFlags } from './updater-flags-webhook.js';
+import { type WebhookFlags, withWebhookFlags } from './updater-flags-webhook.js';
 
 export interface UpdateJobFlags extends UpdateFlags, WebhookFlags {
   leaderElection: boolean;
   maxConcurrentApps: number;
   batchWait: number;
+  clusterPolicies: boolean;
   disableKubeEvents: boolean;
   lendRegistryCredentials?: string[];
 }
@@ -23,6 +24,7 @@ export function withUpdateJobFlags(command: Command, webhookPort?: number): Comm
     .addOption(setting('--max-concurrent-apps <count>', atATime, 'MAX_CONCURRENT_APPS', atLeastOne, 10))
     .addOption(new Option('--batch-wait <duration>', batchWait).argParser(period).default(1000, '1s'))
     .addOption(toggle('--disable-kube-events', 'write no Event for an update', 'IMAGE_UPDATER_KUBE_EVENTS'))
+    .option('--no-cluster-policies', "read no destination's policies or pull secrets, and do not judge by them")
     .option(
       '--lend-registry-credentials <patterns>',
       "let every Application use the controller's Docker config and cloud identity for these repositories",

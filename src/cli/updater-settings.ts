@@ -20,7 +20,7 @@ import { webhookSettings } from './updater-flags-webhook.js';
 export async function updateJobSettings(flags: UpdateJobFlags): Promise<(log: Log) => Settings> {
   const { watchNamespaces: namespaces = [], lendRegistryCredentials: lent = [], maxChanges } = flags;
   const registry = registryFrom(flags);
-  const where = { live: true, git: 'push' } as const;
+  const where = { live: true, git: 'push', ignoresDestinations: !flags.clusterPolicies } as const;
   await updaterFrom(flags, { ...where, registry });
   await loadPolicies({ paths: flags.policy?.filter((path) => path !== 'cluster') ?? [] });
   const webhook = webhookSettings(flags);

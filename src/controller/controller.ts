@@ -21,7 +21,10 @@ export interface ControllerOptions {
   log: Log;
   jobs: Record<string, JobFactory>;
   namespace: string;
-  listen: { host?: string; port: number };
+  /** For health and metrics. */
+  listen?: { host?: string; port: number };
+  /** They are served elsewhere, or not at all. */
+  hidesMetrics?: boolean;
   instance: string;
   /** Without it, the controller leads at once. */
   lease?: { namespace: string; seconds: number };
@@ -88,13 +91,18 @@ export class Controller {
   async run(stop: AbortSignal): Promise<void> {
     const { client, log, listen, namespace, dryRun, jobs } = this.options;
     const alive = (): Reply => ({ body: 'ok\n' });
-    const listener = await serveRoutes(listen, {
+    const metrics = async (): Promise<Reply> => ({
+      type: this.metrics.contentType,
+      body: await this.metrics.metrics(),
+    });
+    const routes = {
       '/healthz': alive,
       '/live': alive,
       '/readyz': () => this.readiness(),
-      '/metrics': async () => ({ type: this.metrics.contentType, body: await this.metrics.metrics() }),
-    });
-    log.info('started', { version: VERSION, listen: listener.address, namespace, jobs: Object.keys(jobs), dryRun });
+      ...(!this.options.hidesMetrics && { '/metrics': metrics }),
+    };
+    const listener = listen && (await serveRoutes(listen, routes));
+    log.info('started', { version: VERSION, listen: listener?.address, namespace, jobs: Object.keys(jobs), dryRun });
     const leadership = (signal: AbortSignal): Promise<void>[] =>
       this.asLeader.length > 0 ? [this.pauseSwitch.run(signal), this.election?.run(signal) ?? this.lead(signal)] : [];
     let page: Listener | undefined;
@@ -106,7 +114,7 @@ export class Controller {
       ]);
       log.info('stopped');
     } finally {
-      listener.close();
+      listener?.close();
       page?.close();
     }
   }

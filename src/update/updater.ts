@@ -31,6 +31,8 @@ export interface UpdaterOptions {
   /** Take the Applications from the cluster. */
   live?: boolean;
   clusterPolicies?: boolean;
+  /** No cluster's policies or pull secrets count, even so. */
+  ignoresDestinations?: boolean;
   policyPaths?: readonly string[];
   /** What every candidate must run on. */
   platforms?: readonly string[];
@@ -117,7 +119,9 @@ export class Updater {
     const write = { ...this.options.write, ...part?.write };
     const pushes = write.git === 'push' && !write.dryRun;
     const clusters =
-      cluster && destinations && (live || this.options.clusterPolicies) ? { home: cluster, destinations } : undefined;
+      cluster && destinations && (live || this.options.clusterPolicies) && !this.options.ignoresDestinations
+        ? { home: cluster, destinations }
+        : undefined;
     const gates = new Gates({ registry, trust, policyPaths, clusters, platforms: this.options.platforms });
     await gates.prepare();
     const access = new Access({ registry, forms: this.forms, allowances, cluster, repositoryCredentials: credentials });

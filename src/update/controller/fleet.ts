@@ -31,7 +31,8 @@ export class Fleet {
   private readonly changedApplications = new Set<string>();
   private readonly changedUpdaters = new Set<string>();
   private digesting = false;
-  private fault?: string;
+  /** Why a watch last failed. */
+  fault?: string;
 
   constructor(
     private readonly client: KubeClient,

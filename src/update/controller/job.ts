@@ -48,6 +48,9 @@ export class UpdateJob {
     this.term = term;
     try {
       await Promise.all([term.run(), this.mailbox?.collect(client, (hint) => term.hint(hint), ending)]);
+    } catch (error) {
+      settings.whenDone?.(error as Error);
+      throw error;
     } finally {
       this.term = undefined;
       failed.abort();

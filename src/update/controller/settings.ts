@@ -52,6 +52,6 @@ export interface Settings {
   hasStandbys: boolean;
   /** Check nothing unless a webhook names it. */
   onlyHints?: boolean;
-  /** With it, everything is checked once, and then it is told all that was found. */
-  whenDone?: (findings: readonly Finding[]) => void;
+  /** With it, everything is checked once, and then it is told all that was found, or why nothing can be. */
+  whenDone?: (result: readonly Finding[] | Error) => void;
 }

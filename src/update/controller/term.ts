@@ -63,6 +63,8 @@ export class Term {
     for (let ticks = 0; !this.signal.aborted; ticks++) {
       // Rules that may be out of date cause no write.
       if (this.fleet.settled) this.tick(ticks % TICKS_PER_FLUSH === 0);
+      else if (this.fleet.fault && this.fleet.whyBehind)
+        this.parts.settings.whenDone?.(new Error(this.fleet.whyBehind));
       await pause(TICK, this.signal);
     }
   }

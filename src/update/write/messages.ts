@@ -23,7 +23,10 @@ function distinct(updates: readonly Update[]): Update[] {
   return uniqueBy(updates, (update) => JSON.stringify([formatReference(update.next), versionsOf(update)]));
 }
 
-function namesOf(updates: readonly Update[]): string[] {
+/** What the built-in message needs of an update. */
+type Described = Pick<Update, 'next'> & { slot: Pick<Slot, 'current'> & { job: { name: string } } };
+
+function namesOf(updates: readonly Described[]): string[] {
   return [...new Set(updates.map(({ slot }) => slot.job.name))];
 }
 
@@ -47,7 +50,7 @@ export async function commitMessage(
   return (await compile(template, 'the commit template')).render(data);
 }
 
-function defaultMessage(updates: readonly Update[]): string {
+export function defaultMessage(updates: readonly Described[]): string {
   const names = namesOf(updates);
   const lines = updates.map(({ slot, next }) => {
     const { tag, digest } = slot.current;
