@@ -20,14 +20,15 @@ export class RelayClient extends KubeClient {
 }
 
 const ONE_APPLICATION = new RegExp(`/namespaces/[^/]+/${APPLICATIONS.plural}/`);
-let rounds = 0;
+let joins = 0;
 
 /**
  * The answers of registries and of the cluster that passes share. Nothing is asked before the first pass, and no work
  * joins a round after that, so every answer is younger than the poll, change or hint that wants it.
  */
 export class Round {
-  readonly number = ++rounds;
+  /** Of two rounds, the answers of the higher are young enough for the work of both. */
+  number = 0;
   private made?: Promise<Updater>;
 
   constructor(
@@ -37,6 +38,11 @@ export class Round {
 
   get hasBegun(): boolean {
     return this.made !== undefined;
+  }
+
+  join(): this {
+    this.number = ++joins;
+    return this;
   }
 
   updater(): Promise<Updater> {

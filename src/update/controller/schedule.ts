@@ -22,7 +22,6 @@ export interface Claim<Round> {
   whole: boolean;
   /** It shrinks when a hint takes an image over, so that an older answer is never written over a newer one. */
   repositories: Set<string>;
-  overtakenBy?: Round;
 }
 
 export interface Pass<Round> {
@@ -36,6 +35,8 @@ interface State<Round> {
   whole?: Wish<Round>;
   hinted: Map<string, Wish<Round>>;
   claims: Set<Claim<Round>>;
+  /** The newest that a pass has begun with. A wish that was made earlier must not bring older answers after it. */
+  round?: Round;
 }
 
 export class Schedule<Round extends Numbered> {
@@ -71,10 +72,10 @@ export class Schedule<Round extends Numbered> {
     if (state) this.tidy(claim.application, state);
   }
 
-  /** Asks again for what is left of a claim. If a hint has overtaken it, the hint's newer answers serve. */
+  /** Asks again for what is left of a claim. Its round has the answer by now. */
   resume(claim: Claim<Round>, round: Round): void {
-    const { application, wish, whole, repositories, overtakenBy } = claim;
-    this.want(application, { ...wish, round: newer(round, overtakenBy ?? round) }, whole ? undefined : repositories);
+    const { application, wish, whole, repositories } = claim;
+    this.want(application, { ...wish, round }, whole ? undefined : repositories);
     this.release(claim);
   }
 
@@ -83,7 +84,10 @@ export class Schedule<Round extends Numbered> {
     const claims = [...this.states].flatMap(([application, state]) => claim(application, state, isOpen) ?? []);
     const groups = groupBy(claims, ({ application, wish }) => `${wish.urgent} ${application.lane}`);
     return [...groups.values()].map((group) => {
-      const { round, urgent } = group.map(({ wish }) => wish).reduce(merged);
+      const states = group.flatMap(({ application }) => this.states.get(application) ?? []);
+      const { round: wished, urgent } = group.map(({ wish }) => wish).reduce(merged);
+      const round = states.flatMap((state) => state.round ?? []).reduce(newer, wished);
+      for (const state of states) state.round = round;
       return { lane: group[0].application.lane, urgent, round, claims: group };
     });
   }
@@ -124,10 +128,8 @@ function claim<Round extends Numbered>(
     const wish = hints.map(([, one]) => one).reduce(merged);
     for (const repository of repositories) {
       state.hinted.delete(repository);
-      for (const other of running) if (other.repositories.delete(repository)) other.overtakenBy = wish.round;
+      for (const other of running) other.repositories.delete(repository);
     }
-    // A check that was asked for earlier may begin later, and must not bring its older answers then.
-    if (state.whole) state.whole = { ...merged(state.whole, wish), urgent: state.whole.urgent };
     made = { application, wish, whole: false, repositories };
   } else {
     const wish = state.whole;

@@ -125,7 +125,7 @@ export class Term {
       round = new Round(unshared, (cluster) => this.parts.settings.newUpdater({ cluster, unshared, renders, urgent }));
       this.open.set(urgent, round);
     }
-    return { round, urgent, failures };
+    return { round: round.join(), urgent, failures };
   }
 
   private onApplication(next: Managed | undefined, previous: Managed | undefined): void {
