@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SecureVersion } from 'node:tls';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { KeyPair } from '../net/tls-server.js';
 import { InputError } from '../system/errors.js';
 import { readTextFile } from '../system/text-file.js';
 import { SENDERS } from '../update/controller/webhook/senders.js';
@@ -25,6 +26,8 @@ export interface WebhookFlags {
   tlsciphers: string;
 }
 
+const MOUNTED_CERTIFICATE = '/app/config/tls/tls.crt';
+const YEAR = 365 * 86_400_000;
 const NAMES = Object.values(SENDERS).map(({ name }) => name);
 
 function secretOption(name: string): Option {
@@ -43,7 +46,7 @@ export function withWebhookFlags(command: Command, port = 8082): Command {
     toggle('--webhook-require-secret', 'refuse the types that have no secret', 'WEBHOOK_REQUIRE_SECRET', true),
     setting('--webhook-ratelimit-allowed <count>', perHour, 'WEBHOOK_RATELIMIT_ALLOWED', wholeNumber, 0),
     toggle('--disable-tls', 'take webhooks by plain HTTP', 'DISABLE_TLS'),
-    new Option('--webhook-cert-file <file>', 'the certificate to serve').default('/app/config/tls/tls.crt'),
+    new Option('--webhook-cert-file <file>', 'the certificate to serve').default(MOUNTED_CERTIFICATE),
     new Option('--webhook-key-file <file>', 'its key').default('/app/config/tls/tls.key'),
     setting('--tlsminversion <version>', '1.2 or 1.3', 'TLS_MIN_VERSION', tlsVersion, 'TLSv1.3'),
     setting('--tlsmaxversion <version>', '1.2 or 1.3', 'TLS_MAX_VERSION', tlsVersion, 'TLSv1.3'),
@@ -77,15 +80,23 @@ export function webhookSettings(flags: WebhookFlags): WebhookSettings | undefine
     );
   }
   if (minVersion > maxVersion) throw new InputError('--tlsminversion is above --tlsmaxversion');
+  const standIn = certFile === MOUNTED_CERTIFICATE ? ownCertificate : undefined;
   return {
     listen: { host: flags.webhookHost, port: flags.webhookPort },
     tls: flags.disableTls
       ? undefined
-      : { certFile, keyFile, minVersion, maxVersion, ciphers: flags.tlsciphers || undefined },
+      : { certFile, keyFile, minVersion, maxVersion, ciphers: flags.tlsciphers || undefined, standIn },
     secretOf,
     requireSecret,
     perHour: flags.webhookRatelimitAllowed,
   };
+}
+
+/** As in argocd-image-updater, whose users may have an Ingress that does not verify it. */
+async function ownCertificate(): Promise<KeyPair> {
+  const { issue } = await import('../admission/certificates/issue.js');
+  const { cert, key } = await issue(['localhost'], YEAR, Date.now());
+  return { cert, key };
 }
 
 export function portNumber(text: string): number {

@@ -1,9 +1,11 @@
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import http, { type IncomingMessage, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { readBody } from '../../../net/body.js';
 import {
   followKeyPair,
+  type KeyPair,
   type KeyPairFiles,
   readKeyPair,
   TlsServer,
@@ -17,7 +19,11 @@ import { type Delivery, type Sender, SENDERS } from './senders.js';
 export interface WebhookSettings {
   listen: { host?: string; port: number };
   /** Without it, plain HTTP. */
-  tls?: TlsServerOptions & KeyPairFiles;
+  tls?: TlsServerOptions &
+    KeyPairFiles & {
+      /** Serves until the files are there. */
+      standIn?: () => Promise<KeyPair>;
+    };
   /**
    * A sender's secret as it is now.
    * @throws InputError if it cannot be read
@@ -79,12 +85,16 @@ export class WebhookServer {
       });
     };
     const secure = tls && new TlsServer(handle, tls);
-    if (tls) secure?.use(readKeyPair(tls));
+    const standIn = tls && !existsSync(tls.certFile) ? tls.standIn : undefined;
+    if (standIn) log.warn('the webhook has no certificate, and serves one that nobody trusts', { file: tls?.certFile });
+    if (tls) secure?.use((await standIn?.()) ?? readKeyPair(tls));
     const server = secure ?? plainServer(handle);
     log.info('taking webhooks', { listen: await server.listen(listen), tls: tls !== undefined });
     this.listening = true;
-    const onError = (error: unknown): void =>
+    const onError = (error: unknown): void => {
+      if (tls?.standIn && !existsSync(tls.certFile)) return;
       log.error("cannot use the webhook's certificate", { error: messageOf(error) });
+    };
     if (tls)
       await followKeyPair(tls, (pair) => secure?.use(pair) && log.info('serving a new certificate'), onError, signal);
     else if (!signal.aborted) await once(signal, 'abort');
