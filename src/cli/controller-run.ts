@@ -18,6 +18,8 @@ export interface ControllerFlags extends ClusterFlags, StatusFlags {
   logFormat: 'json' | 'text';
 }
 
+const LINGER_FOR = 2000;
+
 /** Until a signal, or `done`. */
 export async function runController(
   flags: ControllerFlags,
@@ -55,6 +57,8 @@ export async function runController(
     await new Controller(options).run(stop.signal);
   } finally {
     client.close();
+    // A request to a registry that hangs must not keep a stopped controller alive.
+    setTimeout(() => process.exit(), LINGER_FOR).unref();
   }
 }
 

@@ -61,7 +61,11 @@ export class Controller {
     const { client, log, namespace, instance, lease, interval, dryRun } = options;
     this.pauseSwitch = new PauseSwitch(client, namespace, log);
     this.notifier = new Notifier(client, { ...options, metrics: this.metrics }, options.notify);
-    const asking = { isPaused: () => this.pauseSwitch.on, leader: () => this.leader() };
+    const asking = {
+      isPaused: () => this.pauseSwitch.on,
+      seesPauseSwitch: () => this.pauseSwitch.known,
+      leader: () => this.leader(),
+    };
     for (const [name, create] of Object.entries(options.jobs)) {
       const findings = this.notifier.reporterFor(name);
       const job = create({ log, metrics: this.metrics, namespace, instance, interval, dryRun, findings, ...asking });

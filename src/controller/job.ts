@@ -16,6 +16,8 @@ export interface JobContext {
   interval: number;
   /** Asked before each write to something that is not the controller's own. */
   isPaused: () => boolean;
+  /** False while `isPaused` says yes only because the switch cannot be seen. */
+  seesPauseSwitch: () => boolean;
   /** `pod` is undefined while no leader is known. */
   leader: () => { isSelf: boolean; pod?: string };
   findings: FindingsReporter;

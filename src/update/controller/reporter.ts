@@ -130,6 +130,8 @@ export class Reporter {
   private async write(key: string, landed: readonly UpdateChange[]): Promise<void> {
     const updater = this.fleet.imageUpdaters.get(key);
     if (!updater) return;
+    // Else its new generation would be shown with the results of the old rules.
+    if (!this.fleet.settled) return void this.touch(key).unshift(...landed);
     if (updater.metadata.deletionTimestamp) return this.letGo(updater);
     const matched = [...this.fleet.managed.values()].filter(({ imageUpdaters }) =>
       imageUpdaters.some(({ manifest }) => keyOf(manifest.object.metadata) === key),

@@ -17,6 +17,7 @@ export interface Surroundings {
   dryRun: boolean;
   interval: number;
   isPaused: () => boolean;
+  seesPauseSwitch: () => boolean;
   findings: FindingsReporter;
 }
 

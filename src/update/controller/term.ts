@@ -20,6 +20,7 @@ import { concerns, type Hint } from './webhook/hint.js';
 /** Wishes that come within one tick share a pass. */
 const TICK = 50;
 const TICKS_PER_FLUSH = 10;
+const WAIT_FOR_SWITCH = 30_000;
 /** A hint or a change is not left to the next poll because a server stumbled. */
 const RETRY_AFTER = [2000, 10_000, 60_000];
 
@@ -60,6 +61,14 @@ export class Term {
   }
 
   private async loop(): Promise<void> {
+    // Else the first poll would only plan, and be made again a moment later.
+    for (
+      let waited = 0;
+      !this.parts.context.seesPauseSwitch() && waited < WAIT_FOR_SWITCH && !this.signal.aborted;
+      waited += TICK
+    ) {
+      await pause(TICK, this.signal);
+    }
     for (let ticks = 0; !this.signal.aborted; ticks++) {
       // Rules that may be out of date cause no write.
       if (this.fleet.settled) this.tick(ticks % TICKS_PER_FLUSH === 0);
@@ -91,7 +100,9 @@ export class Term {
     for (const [urgent, round] of this.open) if (round.hasBegun) this.open.delete(urgent);
     if (flushes) this.reporter.flush();
     if (settings.whenDone && this.schedule.isIdle && this.reporter.isIdle && context.findings.isSettled()) {
-      settings.whenDone([...this.fleet.managed.values()].flatMap(({ outcome }) => outcome?.findings ?? []));
+      const found = [...this.fleet.managed.values()].flatMap(({ outcome }) => outcome?.findings ?? []);
+      const isHeld = this.wasPaused && !context.dryRun;
+      settings.whenDone(isHeld ? new Error('nothing was written: the pause switch is on, or cannot be read') : found);
     }
   }
 
