@@ -6,7 +6,7 @@ import { InputError } from '../system/errors.js';
 import { period, positiveNumber, timed } from './controller-options.js';
 import { type ReloaderFlags, reloaderSettings, withReloaderFlags } from './controller-reloader.js';
 import { type WaveFlags, waveSettings, withWaveFlags } from './controller-wave.js';
-import { duration, wholeNumber } from './options.js';
+import { wholeNumber } from './options.js';
 
 export interface RotationFlags extends ReloaderFlags, WaveFlags {
   quietPeriod: number;
