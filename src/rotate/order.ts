@@ -1,4 +1,4 @@
-import { groupBy } from '../system/collections.js';
+import { groupBy, remember } from '../system/collections.js';
 import type { Need, NeedsGraph } from '../workloads/graph.js';
 import type { Workload } from '../workloads/workload.js';
 import { components } from './components.js';
@@ -25,6 +25,18 @@ export function planSteps(
     ...serversFirst(members.filter((one) => !overlaps(one))),
     ...serversFirst(members.filter(overlaps)).reverse(),
   ];
+}
+
+/** The ids of all that a workload needs, through others too, and its own. */
+export function reach(needs: readonly Need[]): (id: string) => Set<string> {
+  const serversOf = serversIn(honouringAnnotations(needs));
+  const known = new Map<string, Set<string>>();
+  return (id) =>
+    remember(known, id, () => {
+      const found = new Set([id]);
+      for (const client of found) for (const server of serversOf(client)) found.add(server);
+      return found;
+    });
 }
 
 /** Where an inferred need closes a cycle with a declared one, the annotation wins. */

@@ -5,7 +5,7 @@ import { type Need, needsGraph } from '../../workloads/graph.js';
 import { type Read, readsKey } from '../../workloads/reads.js';
 import { type Workload, workloadName } from '../../workloads/workload.js';
 import { type RestartMethod, restartMethod } from '../advance.js';
-import { planSteps } from '../order.js';
+import { planSteps, reach } from '../order.js';
 import { type Change, overlapsFor } from '../overlap/ensure.js';
 import { isStopping } from '../pods.js';
 import { rolloutState } from '../rollout.js';
@@ -24,6 +24,8 @@ export interface Member extends Reader {
   overlaps: boolean;
   /** Its needs among the members. */
   needs: Need[];
+  /** The ids of the workloads that it needs, through others too, without those that need it too. */
+  servers: Set<string>;
 }
 
 export interface PlannedStep {
@@ -46,14 +48,19 @@ export function planRotation(observation: Observation, source: KubeObject, choic
   const change = changeOf(source, readers, choices);
   const findings: Finding[] = [];
   const members = new Map<Workload, Member>();
+  const reached = reach(graph.needs);
+  const links = ({ id }: Workload): Pick<Member, 'needs' | 'servers'> => ({
+    needs: [],
+    servers: new Set([...reached(id)].filter((server) => !reached(server).has(id))),
+  });
   for (const reader of readers) {
     const action = actionFor(reader, choices);
     if (!action) continue;
     const overlaps = action.action !== 'wait' && overlapsOrReport(reader.workload, change, findings);
-    members.set(reader.workload, { ...reader, ...action, overlaps, needs: [] });
+    members.set(reader.workload, { ...reader, ...action, overlaps, ...links(reader.workload) });
   }
-  for (const reader of awaited(readers, members, graph.needs, change, observation.target)) {
-    members.set(reader.workload, { ...reader, action: 'wait', overlaps: false, needs: [] });
+  for (const reader of awaited(readers, members, change, observation.target)) {
+    members.set(reader.workload, { ...reader, action: 'wait', overlaps: false, ...links(reader.workload) });
   }
   for (const need of graph.needs) if (members.has(need.server)) members.get(need.client)?.needs.push(need);
 
@@ -102,25 +109,19 @@ function actionFor(
     : { action: 'leave', reason: 'nothing would replace its pod, or it has work to finish' };
 }
 
-/** Fresh readers that must be ready: the members' servers or, with no members, the last step of a run that was killed. */
+/** Fresh readers that must be ready: the members' servers, and what an earlier run restarted for this change. */
 function awaited(
   readers: readonly Reader[],
   members: ReadonlyMap<Workload, Member>,
-  needs: readonly Need[],
   { source, keys }: Change,
   target: SourceAddress,
 ): Reader[] {
-  if (members.size === 0) {
-    return readers.filter(
-      ({ workload: { object, template }, pods }) =>
-        template.annotations[STAMP] === stampOf(source) && rolloutState(object, pods, () => false).state !== 'done',
-    );
-  }
-  const needed = new Set(needs.filter(({ client }) => members.has(client)).map(({ server }) => server));
+  const needed = new Set([...members.values()].flatMap(({ servers }) => [...servers]));
   const readsChange = (read: Read): boolean => isOf(read, target) && keys.some((key) => readsKey(read, key));
-  return readers.filter(
-    ({ workload }) => needed.has(workload) && !members.has(workload) && workload.reads.some(readsChange),
-  );
+  const serves = ({ workload }: Reader): boolean => needed.has(workload.id) && workload.reads.some(readsChange);
+  const isUnfinished = ({ workload: { object, template }, pods }: Reader): boolean =>
+    template.annotations[STAMP] === stampOf(source) && rolloutState(object, pods, () => false).state !== 'done';
+  return readers.filter((reader) => !members.has(reader.workload) && (serves(reader) || isUnfinished(reader)));
 }
 
 function overlapsOrReport(workload: Workload, change: Change, findings: Finding[]): boolean {
@@ -135,11 +136,9 @@ function overlapsOrReport(workload: Workload, change: Change, findings: Finding[
 
 /** A restart would part a workload from a server or a client that stays as it is. */
 function obstacle(step: readonly Member[], earlier: readonly Member[]): string | undefined {
-  const needs = (client: Member, server: Member): boolean =>
-    client.needs.some((need) => need.server === server.workload);
   const left = earlier.filter(({ action }) => action === 'leave');
   for (const member of step.filter(({ action }) => action === 'restart')) {
-    const other = left.find((one) => needs(member, one) || member.overlaps);
+    const other = left.find((one) => member.servers.has(one.workload.id) || member.overlaps);
     if (other)
       return `${workloadName(member.workload)} must not restart before ${workloadName(other.workload)}, and ${other.reason}`;
   }

@@ -132,9 +132,7 @@ export class Runner {
   }
 
   private async runStep({ members }: PlannedStep, later: readonly PlannedStep[]): Promise<Finding[]> {
-    const needed = new Set(
-      later.flatMap((step) => step.members.flatMap(({ needs }) => needs.map(({ server }) => server))),
-    );
+    const needed = new Set(later.flatMap((step) => step.members.flatMap(({ servers }) => [...servers])));
     // A client that was already on the new value may have been crashing until now.
     const mended = this.finished.size > 0 || this.members.some(({ overlaps }) => overlaps);
     const servedSince = mended ? Date.now() : 0;
@@ -143,7 +141,7 @@ export class Runner {
     const work = async (member: Member): Promise<void> => {
       if (failures.size > 0) return;
       const { state, detail } = await this.settle(member, {
-        steadyFor: needed.has(member.workload) ? STEADY : 0,
+        steadyFor: needed.has(member.workload.id) ? STEADY : 0,
         servedSince,
       });
       if (state === 'done') this.finished.add(member);

@@ -14,10 +14,10 @@ const redis = (options) => reader('cache', { image: 'redis:7', ...options });
 const overlapping = redis({ annotations: { 'lockstep/overlap': 'redis' } });
 const api = reader('api');
 
-/** The key changed at 100. Each workload comes with the start of its pod. */
+/** The key changed at 100. Each workload comes with the start of its pod, and its state. */
 function plan(workloads, { source = liveSecret([owner(100)]), others = [], ...choices } = {}) {
   const objects = workloads.map(([object]) => object);
-  const pods = workloads.map(([object, started]) => podOf(object, started));
+  const pods = workloads.map(([object, ...pod]) => podOf(object, ...pod));
   return planRotation({ target, objects, pods, ...evidence([source, ...others]) }, source, choices);
 }
 const steps = ({ steps }) =>
@@ -44,6 +44,29 @@ test.for([
       ]),
     ),
   ).toEqual(expected);
+});
+
+test.for([
+  [NEW, ['wait db', 'restart api']],
+  [TIE, ['leave db', 'restart api (blocked)']],
+])('minds a server that is needed only through a proxy, which reads nothing (%#)', ([serverStart, expected]) => {
+  const proxy = reader('proxy', { annotations: { 'lockstep/after': 'db' }, container: { env: [] } });
+  const client = reader('api', { annotations: { 'lockstep/after': 'proxy' } });
+  const workloads = [
+    [client, OLD],
+    [proxy, OLD],
+    [reader('db'), serverStart],
+  ];
+  expect(steps(plan(workloads))).toEqual(expected);
+});
+
+test('a second run still waits for a client that the first restarted, and that is not back', () => {
+  const restarted = reader('api');
+  restarted.spec.template.metadata.annotations = { 'lockstep/restarted-for': 'secret/pw@7' };
+  const second = (ready, ...others) => steps(plan([[restarted, NEW, { ready }], ...others]));
+  expect(second(false)).toEqual(['wait api']);
+  expect(second(false, [overlapping, OLD])).toEqual(['wait api', 'restart cache']);
+  expect(second(true, [overlapping, OLD])).toEqual(['restart cache']);
 });
 
 test('prints its steps with their evidence', () => {
