@@ -86,6 +86,9 @@ describe.runIf(process.platform === 'linux')('the sidecar', () => {
       ca.swap({ 'ca.crt': bundle });
       expect((await target.ended).signal).toBe('SIGKILL');
       ca.swap({ 'ca.crt': bundle });
+      // A successor that starts within the clocks' error of the change would be restarted for it too.
+      const clear = Date.now() + 100;
+      await until('the change is clearly past', () => Date.now() > clear);
     }
     await until('the Events have come', () => api.requests.length === 6);
     sidecar.child.kill();
