@@ -37,7 +37,7 @@ export async function create(namespace, ...objects) {
   for (const one of objects) await admin.create(kindOf(one), { namespace }, one);
 }
 
-async function grant(account, role, rules = role.rules) {
+export async function grant(account, role, rules = role.rules) {
   const { namespace, name } = account;
   const subjects = [{ kind: 'ServiceAccount', namespace, name }];
   const binding = { roleRef: { apiGroup: RBAC, kind: role.kind, name }, subjects };
@@ -156,7 +156,7 @@ export async function scene(context, ...objects) {
   return here;
 }
 
-function handleOf(running) {
+export function handleOf(running) {
   const controller = {
     running,
     /** The log's entries with this message and these fields. */
