@@ -4,7 +4,11 @@ import type { Forge } from './types.js';
 
 export const gitlab: Forge = {
   apiOf: (repository) => `${webOriginOf(repository)}/api/v4`,
-  pathOf: ({ path }) => `/projects/${path.replaceAll('/', '%2F')}`,
+  pathOf({ path }, api) {
+    // GitLab may be served under a path, which is then no part of a project's name.
+    const root = new URL(api).pathname.slice(1).replace(/api\/v4$/, '');
+    return `/projects/${encodeURIComponent(path.startsWith(root) ? path.slice(root.length) : path)}`;
+  },
   // GitLab runs a line such as `/merge` as a command, and a body can quote an image's labels.
   escape: (body) => body.replace(/^([ \t]*)\//gm, '$1\\/'),
   async find(call, { head, base }) {

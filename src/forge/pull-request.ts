@@ -106,7 +106,8 @@ async function signIn(forge: Forge, repository: RepositoryUrl, options: PullRequ
     accept: 'application/json',
     'content-type': 'application/json',
   };
-  const root = (apiUrl?.replace(/\/$/, '') ?? forge.apiOf(repository)) + forge.pathOf(repository);
+  const api = apiUrl?.replace(/\/$/, '') ?? forge.apiOf(repository);
+  const root = api + forge.pathOf(repository, api);
   return (method, path, body) =>
     callApi(
       `open or refresh a pull request for ${repository.text}`,

@@ -25,7 +25,7 @@ export type Call = (method: string, path: string, body?: unknown) => Promise<unk
 /** One forge's API. `find`, `open` and `edit` give the forge's own JSON, which `read` translates. */
 export interface Forge {
   apiOf(repository: RepositoryUrl): string;
-  pathOf(repository: RepositoryUrl): string;
+  pathOf(repository: RepositoryUrl, api: string): string;
   /** The body as the forge must be given it. */
   escape?(body: string): string;
   find(call: Call, proposal: Proposal, repository: RepositoryUrl): Promise<unknown>;

@@ -33,7 +33,7 @@ export async function callApi(purpose: string, request: HttpRequest, access: Git
   const reply = jsonOf(response);
   if (status < 300 && reply !== undefined) return reply;
 
-  const details = ['message', 'errors', 'error_description'].flatMap((key) => at(reply, key) ?? []);
+  const details = ['message', 'errors', 'error', 'error_description'].flatMap((key) => at(reply, key) ?? []);
   const said = details.map((detail) => (typeof detail === 'string' ? detail : JSON.stringify(detail))).join('; ');
   const secret = request.headers?.authorization?.split(' ').at(-1);
   const shown = status < 300 ? 'its reply is not JSON' : (secret ? said.replaceAll(secret, '***') : said).slice(0, 500);

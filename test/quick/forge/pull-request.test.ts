@@ -6,7 +6,8 @@ import { parseRepositoryUrl } from '../../../src/git/url.js';
 import { InputError, UnavailableError } from '../../../src/system/errors.js';
 import { sendJson, serve } from '../../support/http.js';
 
-// Stand-ins written from the REST API manuals. Each starts with a fork's request from a branch of the same name.
+// Stand-ins that follow GitHub's OpenAPI description and GitLab's API manual. Each starts with a fork's request from a
+// branch of the same name.
 const STAND_INS = {
   github() {
     const side = (ref, id = 1) => ({ ref, repo: { id } });
@@ -15,7 +16,9 @@ const STAND_INS = {
     ];
     const routes = {
       'GET /pulls': (_body, query) =>
-        pulls.filter(({ head, base }) => query.head === `team:${head.ref}` && query.base === base.ref),
+        pulls
+          .filter(({ state = 'open' }) => [state, 'all'].includes(query.state ?? 'open'))
+          .filter(({ head, base }) => query.head === `team:${head.ref}` && query.base === base.ref),
       'POST /pulls': ({ head, base, ...text }) =>
         (pulls[1] = {
           ...text,
@@ -30,14 +33,16 @@ const STAND_INS = {
         (pulls[1].labels = [...pulls[1].labels, ...labels.map((name) => ({ name }))]),
     };
     const own = () => pulls[1] && [pulls[1].title, pulls[1].body, pulls[1].labels.map(({ name }) => name)];
-    return { root: '/api/v3/repos/team/config', routes, own };
+    return { root: '/api/v3/repos/team/config', routes, own, close: () => (pulls[1].state = 'closed') };
   },
   gitlab() {
     const branches = { source_branch: 'updates', target_branch: 'main', target_project_id: 1, labels: [] };
     const requests = [{ ...branches, iid: 1, web_url: 'https://forge.example/1', source_project_id: 2 }];
     const routes = {
       'GET /merge_requests': (_body, query) =>
-        requests.filter((request) => ['source_branch', 'target_branch'].every((key) => request[key] === query[key])),
+        requests
+          .filter(({ state = 'opened' }) => [state, 'all'].includes(query.state ?? 'all'))
+          .filter((request) => ['source_branch', 'target_branch'].every((key) => request[key] === query[key])),
       'POST /merge_requests': (body) =>
         (requests[1] = {
           ...body,
@@ -51,7 +56,7 @@ const STAND_INS = {
         Object.assign(requests[1], text, { labels: [...requests[1].labels, ...(add_labels?.split(',') ?? [])] }),
     };
     const own = () => requests[1] && [requests[1].title, requests[1].description, requests[1].labels];
-    return { root: '/api/v4/projects/team%2Fconfig', routes, own };
+    return { root: '/api/v4/projects/team%2Fconfig', routes, own, close: () => (requests[1].state = 'merged') };
   },
 };
 
@@ -65,7 +70,7 @@ async function standIn(forge) {
     if (!route) return sendJson(response, { message: 'Not Found' }, 404);
     const reply = route(JSON.parse(request.body.toString() || '{}'), Object.fromEntries(url.searchParams));
     if (api.losesReplies && request.method === 'POST') return response.destroy();
-    sendJson(response, reply, request.method === 'POST' ? 201 : 200);
+    sendJson(response, reply, request.method === 'POST' && !Array.isArray(reply) ? 201 : 200);
   });
   const proposal = {
     forge,
@@ -81,7 +86,7 @@ async function standIn(forge) {
 test.each(['github', 'gitlab'])(
   "on %s a request is opened once and refreshed, and a fork's is left alone",
   async (forge) => {
-    const { ensure, own, server } = await standIn(forge);
+    const { ensure, own, close, server } = await standIn(forge);
     expect(await ensure({ labels: ['a'] })).toEqual({
       action: 'opened',
       number: 2,
@@ -93,8 +98,17 @@ test.each(['github', 'gitlab'])(
     expect(server.requests.slice(length).map(({ method }) => method)).toEqual(['GET']);
     expect((await ensure({ title: 'Two\nlines', body: 'Second\r\n', labels: ['a', 'b'] })).action).toBe('refreshed');
     expect(own()).toEqual(['Two lines', 'Second', ['a', 'b']]);
+    close();
+    expect((await ensure()).action).toBe('opened');
   },
 );
+
+test("the path that GitLab is served under is no part of the project's name", async () => {
+  const api = await standIn('gitlab');
+  const url = `${api.server.url}/gitlab`;
+  api.root = `/gitlab${api.root}`;
+  expect((await api.ensure({ repository: `${url}/team/config.git`, apiUrl: `${url}/api/v4` })).action).toBe('opened');
+});
 
 test('a line of the body cannot become a GitLab command, and a long body is cut', async () => {
   const { ensure, own } = await standIn('gitlab');
