@@ -41,7 +41,8 @@ export function invalidConfig({ reason, location }: InputError, subject?: Subjec
   return {
     code: 'invalid-config',
     severity: 'error',
-    message: `${reason.charAt(0).toUpperCase()}${reason.slice(1)}.`,
+    // A field's path or name keeps its spelling.
+    message: `${reason.replace(/^[a-z](?=[a-z']* )/, (letter) => letter.toUpperCase())}.`,
     fix: 'Correct it. Until then, Lockstep leaves it out.',
     ...(subject && { subject }),
     ...(location && { location }),

@@ -3,7 +3,7 @@ import type { Finding } from '../findings/types.js';
 import { groupOf, hasKind } from '../kube/objects.js';
 import { type Manifest, manifestsIn } from '../manifests/manifest.js';
 import { InputError } from '../system/errors.js';
-import { at, listAt, stringAt } from '../system/shape.js';
+import { at, listAt, type Path, stringAt } from '../system/shape.js';
 import { locate, type YamlDocument } from '../yaml/nodes.js';
 import { parseYaml } from '../yaml/parse.js';
 import { invalidConfig } from './errors.js';
@@ -17,8 +17,23 @@ export interface ScannedManifest extends Manifest {
 
 const OUR_KIND = /^[ \t{-]*["']?kind["']?\s*:\s*["']?(?:Application|ApplicationSet|AppProject|ImageUpdater)\b/m;
 // Not just any mention: Argo's CRDs are megabytes of YAML that name the group and the kinds.
-const WORTH_PARSING = /argoproj\.io\/(?:v1alpha1|image-list)|^["']?kind["']?\s*:\s*["']?App(?:lication|Project)/m;
-const IS_OURS = /^App(?:lication|licationSet|Project)$/;
+const WORTH_PARSING =
+  /argoproj\.io\/(?:v1alpha1|image-list)|^["']?kind["']?\s*:\s*["']?(?:App(?:lication|Project)|ImageUpdater)/m;
+const ARGO = 'argoproj.io';
+/** Each kind's group, and the fields that only its spec has. */
+const KINDS: { kind: string; group: string; marks: Path[] }[] = [
+  {
+    kind: 'Application',
+    group: ARGO,
+    marks: [
+      ['source', 'repoURL'],
+      ['sources', 0, 'repoURL'],
+    ],
+  },
+  { kind: 'ApplicationSet', group: ARGO, marks: [['template', 'spec', 'destination']] },
+  { kind: 'AppProject', group: ARGO, marks: [['sourceRepos']] },
+  { kind: 'ImageUpdater', group: `argocd-image-updater.${ARGO}`, marks: [['applicationRefs']] },
+];
 
 /** The objects of Argo's API groups. Files that cannot hold one are not parsed, so their faults do no harm. */
 export function scanFolder(tree: SourceTree): { manifests: ScannedManifest[]; findings: Finding[] } {
@@ -88,16 +103,18 @@ function passedOver(file: string): Finding {
   };
 }
 
-/** A document that was meant as an Application, and that nothing would take for one. */
+/** A document that was meant as one of these kinds, and that nothing would take for one. */
 function faultsOf(document: YamlDocument): Finding[] {
   const { value } = document;
   const [apiVersion = '', kind = ''] = [stringAt(value, 'apiVersion'), stringAt(value, 'kind')];
-  const isArgo = groupOf({ apiVersion }) === 'argoproj.io';
-  if (isArgo && IS_OURS.test(kind)) return [];
-  const hasSource = Boolean(at(value, 'spec', 'source', 'repoURL') ?? at(value, 'spec', 'sources', 0, 'repoURL'));
-  const isMangled = hasKind(value) ? hasSource && (isArgo || kind === 'Application') : isArgo || IS_OURS.test(kind);
-  const reason = 'it looks like an Application, but needs "apiVersion: argoproj.io/v1alpha1" and "kind: Application"';
-  return isMangled || (isArgo && kind !== '' && 'Application'.startsWith(kind))
-    ? [invalidConfig(new InputError(reason, locate(document, ['kind'])))]
-    : [];
+  const group = groupOf({ apiVersion });
+  if (KINDS.some((known) => known.kind === kind && known.group === group)) return [];
+  const [isArgo, named] = [group.endsWith(ARGO), KINDS.find((known) => known.kind === kind)];
+  const shaped = KINDS.find(({ marks }) => marks.some((mark) => at(value, 'spec', ...mark)));
+  const isMangled = hasKind(value) ? shaped && (isArgo || shaped === named) : isArgo || named;
+  const isCutShort = group === ARGO && kind !== '' && 'Application'.startsWith(kind);
+  if (!isMangled && !isCutShort) return [];
+  const meant = shaped ?? named ?? { kind: 'Application', group: ARGO };
+  const reason = `it looks like an ${meant.kind}, but needs "apiVersion: ${meant.group}/v1alpha1" and "kind: ${meant.kind}"`;
+  return [invalidConfig(new InputError(reason, locate(document, ['kind'])))];
 }

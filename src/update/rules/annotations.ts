@@ -6,6 +6,7 @@ import {
   annotationOf,
   extraSettings,
   type KnownKeys,
+  nameUnder,
   OWN_KEYS,
   pullRequestSettings,
   strayKeys,
@@ -53,9 +54,10 @@ interface Entry {
 
 /** Whether it has an image list that is not empty, or a slip for one. */
 export function hasImageList({ object }: Manifest): boolean {
-  return Object.entries(object.metadata.annotations ?? {}).some(
-    ([key, value]) => key.startsWith(PREFIX) && nearest(key.slice(PREFIX.length), ['image-list']) && value.trim(),
-  );
+  return Object.entries(object.metadata.annotations ?? {}).some(([key, value]) => {
+    const name = nameUnder(key, KEYS);
+    return name !== undefined && nearest(name, ['image-list']) && value.trim();
+  });
 }
 
 /** `defaults` is the object whose `lockstep/…` annotations lie beneath the Application's own. */

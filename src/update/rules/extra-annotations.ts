@@ -57,10 +57,24 @@ export const OWN_KEYS: KnownKeys = {
   shared: true,
 };
 
+/** What follows the prefix, or a slip for it. A prefix that is short or shared may be one slip from another tool's. */
+export function nameUnder(key: string, { prefix, shared }: KnownKeys): string | undefined {
+  const written = key.slice(0, key.indexOf('/') + 1);
+  const isMeant = written === prefix || (!shared && nearest(written, [prefix], 3));
+  return isMeant ? key.slice(written.length) : undefined;
+}
+
+function misspeltPrefix(name: string, { prefix }: KnownKeys, aliases: readonly string[]): ReturnType<typeof judgeKey> {
+  const alias = aliases.find((known) => name.startsWith(`${known}.`));
+  return { reason: 'has a misspelt prefix', fix: `Write ${prefix}${name}.`, meantFor: alias ? [alias] : 'all' };
+}
+
 export function strayKeys(manifest: Manifest, known: KnownKeys, aliases: readonly string[]): StrayKey[] {
   return Object.keys(manifest.object.metadata.annotations ?? {}).flatMap((key) => {
-    const name = key.slice(known.prefix.length);
-    const stray = key.startsWith(known.prefix) ? judgeKey(name, known, aliases.map(aliasInKey)) : undefined;
+    const name = nameUnder(key, known);
+    if (name === undefined) return [];
+    const inKeys = aliases.map(aliasInKey);
+    const stray = key.startsWith(known.prefix) ? judgeKey(name, known, inKeys) : misspeltPrefix(name, known, inKeys);
     if (!stray) return [];
     const location = manifest.locate(['metadata', 'annotations', key]);
     return {

@@ -18,7 +18,7 @@ const PINNING = { never: undefined, ifnotpresent: 'once', always: 'always' } as 
 
 export type FluxRule = Pick<MarkerRule, 'image' | 'policy' | 'pullSecret' | 'automation'>;
 
-export function isFluxImageObject(object: KubeObject): boolean {
+function isFluxImageObject(object: KubeObject): boolean {
   return groupOf(object) === 'image.toolkit.fluxcd.io';
 }
 

@@ -47,9 +47,24 @@ export async function imageUpdaterRules(
   return selected ?? { rules: [], writeBack: DEFAULT_WRITE_BACK };
 }
 
+function sharesNamespace(updater: Manifest, { object: { metadata } }: Manifest): boolean {
+  return !metadata.namespace || (updater.object.metadata.namespace ?? metadata.namespace) === metadata.namespace;
+}
+
+/** The entries of `applicationRefs` whose pattern and labels fit none of these Applications. */
+export function unmatchedRefs(updater: Manifest, applications: readonly Manifest[]): Path[] {
+  const near = applications.filter((application) => sharesNamespace(updater, application));
+  return listAt(updater.object, 'spec', 'applicationRefs').flatMap((ref, index) => {
+    const glob = compileGlob(stringAt(ref, 'namePattern') ?? '');
+    const fits = ({ object: { metadata } }: Manifest): boolean =>
+      'fault' in glob || (glob.test(metadata.name) && selects(at(ref, 'labelSelectors'), metadata.labels));
+    return near.some(fits) ? [] : [['spec', 'applicationRefs', index]];
+  });
+}
+
 function bestRef(updater: Manifest, application: Manifest, faults: Faults): Path | undefined {
-  const { name, namespace, labels } = application.object.metadata;
-  if (namespace && (updater.object.metadata.namespace ?? namespace) !== namespace) return undefined;
+  if (!sharesNamespace(updater, application)) return undefined;
+  const { name, labels } = application.object.metadata;
   const matching = listAt(updater.object, 'spec', 'applicationRefs').flatMap((ref, index) => {
     const path = ['spec', 'applicationRefs', index];
     const text = stringAt(ref, 'namePattern') ?? '';

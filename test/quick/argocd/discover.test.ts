@@ -53,6 +53,16 @@ describe('a folder', () => {
   });
 
   test.each([
+    ['ApplicationSet', 'argoproj.io', 'Applicationset', { template: { spec: { destination: { name: 'a' } } } }],
+    ['AppProject', 'argoproj.io', 'Project', { sourceRepos: [REPO] }],
+    ['ImageUpdater', 'argocd-image-updater.argoproj.io', 'ImageUpdator', { applicationRefs: [] }],
+    ['ImageUpdater', 'argoproj.io', 'ImageUpdater', { applicationRefs: [] }],
+  ])('what is meant as an %s is reported if it says %s %s', async (meant, group, kind, spec) => {
+    const { findings } = await discover({ 'a.yaml': object(`${group}/v1alpha1`, kind, 'a', { spec }) });
+    expect(findings).toMatchObject([{ severity: 'error', message: expect.stringContaining(`"kind: ${meant}"`) }]);
+  });
+
+  test.each([
     ['a BOM and CRLF', `\uFEFF${text.replaceAll('\n', '\r\n')}`],
     ['UTF-16', Buffer.from(`\uFEFF${text}`, 'utf16le')],
     ['JSON in a List', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [application('shop')] })],
