@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
 import type { GitAccess } from '../git/access.js';
@@ -72,13 +72,12 @@ export class RepositoryStore implements Repositories {
     }
   }
 
-  originOf(tree: SourceTree): TreeOrigin | undefined {
-    return this.origins.get(tree);
+  async isOnThisMachine(address: RepositoryAddress): Promise<boolean> {
+    return (await this.folderOf(address)) !== undefined;
   }
 
-  /** Makes the next `open` read the files again: call it after a commit or a refresh. */
-  forget(): void {
-    this.trees.clear();
+  originOf(tree: SourceTree): TreeOrigin | undefined {
+    return this.origins.get(tree);
   }
 
   async close(): Promise<void> {
@@ -105,7 +104,9 @@ export class RepositoryStore implements Repositories {
 
   private openFolder(folder: string): Promise<SourceTree> {
     return remember(this.trees, resolve(folder), async () => {
-      const checkout = await this.checkoutOf(folder);
+      const around = await this.checkoutOf(folder);
+      // A checkout that only holds the folder is another repository, and a commit there would not reach this one.
+      const checkout = around?.root === realpathSync(folder) ? around : undefined;
       const workspace = await checkout?.workspace().catch((error: unknown) => {
         // A checkout with no commit yet has no revision.
         if (!(error instanceof InputError)) throw error;

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { RepositoryCredentials } from '../argocd/credentials.js';
 import type { DestinationOptions } from '../argocd/destination.js';
@@ -19,7 +20,7 @@ export interface ApplicationFlags {
 
 export function withApplicationFlags(command: Command): Command {
   return command
-    .option('--repo <url=folder>', "where a repository's files are on this machine (repeatable)", pairs('URL=FOLDER'))
+    .option('--repo <url=folder>', "where a repository's files are on this machine (repeatable)", repositoryFolders)
     .addOption(
       new Option('--argocd-namespace <name>', "Argo CD's own namespace").env('ARGOCD_NAMESPACE').default('argocd'),
     )
@@ -32,6 +33,13 @@ export function withApplicationFlags(command: Command): Command {
 export function withDestinationFlag(command: Command): Command {
   const description = "the kubeconfig's context for a destination's server or name (repeatable)";
   return command.option('--destination <cluster=context>', description, pairs('CLUSTER=CONTEXT'));
+}
+
+function repositoryFolders(value: string, earlier?: Pair[]): Pair[] {
+  const all = pairs('URL=FOLDER')(value, earlier);
+  const missing = all.find(([, folder]) => !existsSync(`${folder}/.`));
+  if (missing) throw new InvalidArgumentError(`There is no folder ${missing[1]}.`);
+  return all;
 }
 
 function pairs(form: string): (value: string, earlier?: Pair[]) => Pair[] {

@@ -1,5 +1,5 @@
 import { realpathSync } from 'node:fs';
-import { InputError } from '../system/errors.js';
+import { codeOf, InputError } from '../system/errors.js';
 import { unreadable } from '../system/text-file.js';
 import { listed } from '../system/words.js';
 import { complaint, Git, userEnvironment } from './command.js';
@@ -14,6 +14,8 @@ export interface Checkout {
   branch: string | undefined;
   /** Each remote's URLs as configured and as `insteadOf` rewrites them, without credentials. */
   remotes: { name: string; url: string }[];
+  /** The branch's own remote, else `origin`, else the first. */
+  pushRemote: { name: string; url: string } | undefined;
   /** For committing and pushing, with the user's own git configuration and credentials. */
   workspace(): Promise<Workspace>;
   /** The files at a revision such as `origin/main` or `HEAD~1`, in a temporary folder. */
@@ -29,13 +31,23 @@ export async function findCheckout(folder: string): Promise<Checkout | undefined
   const [top = '', gitDir] = stdout.toString().split('\n');
   const root = realpathSync(top);
   const git = probe.with({ cwd: root, env: { GIT_DIR: gitDir, GIT_WORK_TREE: root } });
-  const [ref, remotes] = await Promise.all([git.optional(['symbolic-ref', '--quiet', 'HEAD']), remotesOf(git)]);
+  const [ref, config = '', listing] = await Promise.all([
+    git.optional(['symbolic-ref', '--quiet', 'HEAD']),
+    git.optional(['config', '--get-regexp', '^(remote\\..*\\.url|branch\\..*\\.remote)$']),
+    git.text(['remote', '--verbose']),
+  ]);
   const branch = ref?.replace(/^refs\/heads\//, '');
+  const remotes = remotesIn(config, listing);
+  const tracked = [...config.matchAll(/^branch\.(\S+)\.remote (.+)$/gm)].findLast(([, name]) => name === branch)?.[2];
+  const [pushRemote = remotes[0]] = [tracked, 'origin'].flatMap((wanted) =>
+    remotes.filter(({ name }) => name === wanted),
+  );
   return {
     root,
     branch,
     remotes,
-    workspace: () => openWorkspace(new UserTree(root, git), branch, remotes),
+    pushRemote,
+    workspace: () => openWorkspace(new UserTree(root, git), branch, pushRemote),
     async exportTree(revision) {
       const commit = await git.commitOf(revision);
       if (!commit) throw new InputError(`git knows no revision ${JSON.stringify(revision)}; it may need fetching`);
@@ -49,15 +61,13 @@ function existing(folder: string): string {
   try {
     return realpathSync.native(`${folder}/.`);
   } catch (error) {
-    throw unreadable(folder, error);
+    throw codeOf(error) === 'ENOTDIR'
+      ? new InputError('it is not a folder', { file: folder })
+      : unreadable(folder, error);
   }
 }
 
-async function remotesOf(git: Git): Promise<Checkout['remotes']> {
-  const [written = '', rewritten] = await Promise.all([
-    git.optional(['config', '--get-regexp', '^remote\\..*\\.url$']),
-    git.text(['remote', '--verbose']),
-  ]);
+function remotesIn(written: string, rewritten: string): Checkout['remotes'] {
   const lines = [...written.matchAll(/^remote\.(\S+)\.url (.+)$/gm), ...rewritten.matchAll(/^(\S+)\t(.+) \(fetch\)/gm)];
   const remotes = lines.map(([, name = '', url = '']) => ({ name, url: redactUrls(url) }));
   return [...new Map(remotes.map((remote) => [`${remote.name} ${remote.url}`, remote])).values()];
@@ -66,17 +76,11 @@ async function remotesOf(git: Git): Promise<Checkout['remotes']> {
 async function openWorkspace(
   tree: UserTree,
   local: string | undefined,
-  remotes: Checkout['remotes'],
+  address: Checkout['pushRemote'],
 ): Promise<Workspace> {
   const { git, root } = tree;
-  const [head, tracked] = await Promise.all([
-    git.commitOf('HEAD'),
-    local && git.optional(['config', `branch.${local}.remote`]),
-  ]);
+  const head = await git.commitOf('HEAD');
   if (!head) throw new InputError('the checkout has no commit yet', { file: root });
-  const named = (name: string | undefined): Checkout['remotes'][number] | undefined =>
-    remotes.find((remote) => remote.name === name);
-  const address = named(tracked) ?? named('origin') ?? remotes[0];
   // As with `git push`, the branch of the same name: a topic branch that tracks main must not land on main.
   return new UserWorkspace(tree, head, local, address && new Remote(git, address));
 }

@@ -16,7 +16,7 @@ import { type Claim, claimSites } from '../targets/sites.js';
 import { Survey } from '../targets/survey.js';
 import { valueLayersOf } from '../targets/value-layers.js';
 import type { Access } from './access.js';
-import { caveatsOf } from './caveats.js';
+import { caveatsOf, pushedAstray } from './caveats.js';
 import { hiddenValues } from './hidden-values.js';
 import { findingFor, type Job, type Observation, type Slot } from './job.js';
 import { type Opened, placeOf, placesWritten, versionWith } from './opened.js';
@@ -63,6 +63,7 @@ export class ApplicationJob implements Job {
       const { claims, faults } = await claimSites(opened.surveys, rules.rules, opened.writing);
       findings.push(...[...faults].map(([rule, fault]) => findingFor(fault, rule)));
       findings.push(...(await hiddenValues(opened, claims, this.context.access)));
+      if (this.context.pushes) findings.push(...claims.flatMap((claim) => pushedAstray(opened, claim, view)));
       const slots = new Map(claims.map((claim) => [this.slotOf(opened, claim, view), claim]));
       return { slots: [...slots.keys()], findings, objection: (updates) => objectionTo(updates, opened, slots) };
     } catch (error) {

@@ -6,7 +6,7 @@ import { redactUrls, sameRepository } from '../../git/url.js';
 import type { Claim } from '../targets/sites.js';
 import { about } from './job.js';
 import { type Opened, placesWritten } from './opened.js';
-import type { View } from './origins.js';
+import type { Origin, View } from './origins.js';
 import { writtenRepository } from './write-back.js';
 
 const LISTS = {
@@ -58,9 +58,11 @@ function misnamed(claim: Claim): Finding[] {
   return writesOverride ? unreadOverride(source).map((finding) => ({ ...finding, severity: 'error' })) : [];
 }
 
-function unfollowed({ application, rules: { writeBack }, writing }: Opened, claim: Claim, view: View): Finding[] {
-  const [place] = placesWritten(claim);
-  const origin = place && 'tree' in place && place !== writing.spec ? view.originOf(place.tree) : undefined;
+/** Why the place that is written is not the one that the Application follows. */
+function unfollowed(opened: Opened, claim: Claim, view: View): Finding[] {
+  const { application, writing } = opened;
+  const { writeBack } = opened.rules;
+  const origin = originWritten(opened, claim, view);
   if (!origin || view.isBranched) return [];
   if (!origin.isLocal && !origin.branch) {
     const message = 'The source follows a tag or a commit, so there is no branch to write to.';
@@ -73,22 +75,39 @@ function unfollowed({ application, rules: { writeBack }, writing }: Opened, clai
   const followed = application.sources
     .find(({ repoURL }) => repoURL === url)
     ?.targetRevision.replace(/^refs\/heads\//, '');
-  const wanted = baseBranch ?? followed;
-  const reasons = [
-    writing.method === 'git' &&
-      repository &&
-      url &&
-      !sameRepository(url, repository) &&
-      `The update goes to ${redactUrls(repository)}, which is not among the Application's sources.`,
-    origin.isLocal &&
-      origin.branch &&
-      wanted &&
-      wanted !== 'HEAD' &&
-      wanted !== origin.branch &&
-      `The checkout is on ${origin.branch}, but the Application takes its updates from ${wanted}.`,
+  const isForeign = writing.method === 'git' && repository && url && !sameRepository(url, repository);
+  return [
+    ...astray(
+      isForeign && `The update goes to ${redactUrls(repository)}, which is not among the Application's sources.`,
+    ),
+    ...onOtherBranch(origin, baseBranch ?? followed, 'Application'),
   ];
-  const fix = 'It is deployed only once it reaches the repository and revision that the Application follows.';
-  return reasons.flatMap((message) =>
-    message ? [{ code: 'target-ambiguous', severity: 'warning', message, fix }] : [],
-  );
+}
+
+export function onOtherBranch({ isLocal, branch }: Origin, wanted: string | undefined, follower: string): Finding[] {
+  const differs = isLocal && branch && wanted && wanted !== 'HEAD' && wanted !== branch;
+  return astray(differs && `The checkout is on ${branch}, but the ${follower} takes its updates from ${wanted}.`);
+}
+
+/** What is said with every push, even of nothing: a version that is current in the wrong place is not deployed. */
+export function pushedAstray(opened: Opened, claim: Claim, view: View): Finding[] {
+  const origin = originWritten(opened, claim, view);
+  if (!origin?.isLocal) return [];
+  const { application, rules } = opened;
+  const url = rules.writeBack.repository ?? writtenRepository(application, rules.writeBack) ?? '';
+  const remote = origin.pushesInsteadOf(url);
+  return [
+    ...unfollowed(opened, claim, view),
+    ...astray(remote && `The checkout pushes to ${remote}, but the Application reads ${redactUrls(url)}.`),
+  ].map((finding) => ({ ...about(claim.rule), ...finding }));
+}
+
+function originWritten({ writing }: Opened, claim: Claim, view: View): Origin | undefined {
+  const [place] = placesWritten(claim);
+  return place && 'tree' in place && place !== writing.spec ? view.originOf(place.tree) : undefined;
+}
+
+function astray(message: string | false | undefined): Finding[] {
+  const fix = 'It is deployed only once it reaches the repository and revision that are followed.';
+  return message ? [{ code: 'target-ambiguous', severity: 'warning', message, fix }] : [];
 }

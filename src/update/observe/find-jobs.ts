@@ -1,6 +1,6 @@
 import type { Application } from '../../argocd/application.js';
 import { type Discovery, discoverInCluster, discoverInFolder } from '../../argocd/discover.js';
-import type { Repositories } from '../../argocd/repositories.js';
+import type { RepositoryStore } from '../../argocd/repository-store.js';
 import type { Finding } from '../../findings/types.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
@@ -11,9 +11,11 @@ import { matchesWildcard } from '../../patterns/wildcard.js';
 import { isImageUpdater } from '../rules/application.js';
 import { FluxObjects } from '../rules/flux.js';
 import { type ApplicationContext, ApplicationJob } from './application-job.js';
+import { idleRules, unmatchedNames } from './idle-rules.js';
 import type { Job } from './job.js';
 import { MarkerJob, scanForMarkers } from './marker-job.js';
 import type { Origin } from './origins.js';
+import { Readers } from './readers.js';
 
 export interface Selection {
   /** Patterns with `*` and `?`. With any, only Applications are updated, and no markers. */
@@ -32,16 +34,17 @@ export interface Search {
   folder?: { origin: Origin; name: string; path: string };
   cluster?: { client: KubeClient; live: boolean };
   selection: Selection;
-  repositories: Repositories;
+  repositories: RepositoryStore;
   context: Omit<ApplicationContext, 'projects' | 'imageUpdaters' | 'home'>;
 }
 
 export const IMAGE_UPDATERS = resource('argocd-image-updater.argoproj.io/v1alpha1', 'ImageUpdater');
 
 export async function findJobs(search: Search): Promise<{ jobs: Job[]; findings: Finding[] }> {
-  const { names = [], select = () => true } = search.selection;
+  const { names = [], select = () => true, applications: listed, labelSelector } = search.selection;
   const found = await findApplications(search);
-  const markers = names.length === 0 && search.folder ? markerJobs(search.folder) : [];
+  const readers = new Readers(found?.discovery.applications ?? [], search.repositories);
+  const markers = names.length === 0 && search.folder ? markerJobs(search.folder, readers) : [];
   if (!found) return { jobs: markers, findings: [] };
 
   const { discovery, home, imageUpdaters } = found;
@@ -51,7 +54,11 @@ export async function findJobs(search: Search): Promise<{ jobs: Job[]; findings:
   const applications = discovery.applications.filter((application) => isNamed(application.name) && select(application));
   return {
     jobs: [...applications.map((application) => new ApplicationJob(application, context)), ...markers],
-    findings: discovery.findings.filter(({ subject }) => subject?.kind !== 'Application' || isNamed(subject.name)),
+    findings: [
+      ...discovery.findings.filter(({ subject }) => subject?.kind !== 'Application' || isNamed(subject.name)),
+      ...(listed ? [] : unmatchedNames(names, discovery.applications)),
+      ...(listed || labelSelector || names.length > 0 ? [] : idleRules(discovery, imageUpdaters)),
+    ],
   };
 }
 
@@ -90,11 +97,11 @@ async function liveImageUpdaters(cluster: KubeClient, { applications }: Discover
   return (await Promise.all(lists)).flat().map(liveManifest);
 }
 
-function markerJobs({ origin, path }: NonNullable<Search['folder']>): Job[] {
+function markerJobs({ origin, path }: NonNullable<Search['folder']>, readers: Readers): Job[] {
   const { paths, fluxObjects } = scanForMarkers(origin.tree, path);
   // The policies may stand elsewhere in the checkout than the files that name them.
   const flux = new FluxObjects(
     path === '.' || paths.length === 0 ? fluxObjects : scanForMarkers(origin.tree, '.').fluxObjects,
   );
-  return paths.map((file) => new MarkerJob(file, origin, flux));
+  return paths.map((file) => new MarkerJob(file, origin, flux, readers));
 }

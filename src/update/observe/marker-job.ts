@@ -11,8 +11,10 @@ import type { FluxObjects } from '../rules/flux.js';
 import { markerRules, mayHoldMarkers } from '../rules/markers.js';
 import type { MarkedPlace, MarkerRule } from '../rules/types.js';
 import { isImageOf, versionSuffix } from '../targets/site.js';
-import { findingFor, type Job, type Observation, type Slot } from './job.js';
+import { onOtherBranch } from './caveats.js';
+import { about, findingFor, type Job, type Observation, type Slot } from './job.js';
 import type { Origin, View } from './origins.js';
+import type { Readers } from './readers.js';
 
 /** The files beneath a folder that hold markers, and the Flux objects that it defines. */
 export function scanForMarkers(tree: SourceTree, folder: string): { paths: string[]; fluxObjects: Manifest[] } {
@@ -46,6 +48,7 @@ export class MarkerJob implements Job {
     readonly name: string,
     private readonly origin: Origin,
     private readonly flux: FluxObjects,
+    private readonly readers: Readers,
   ) {}
 
   async observe(view: View): Promise<Observation> {
@@ -64,7 +67,8 @@ export class MarkerJob implements Job {
         const rank = rules.slice(0, index).filter((other) => isAlike(other, rule)).length;
         return this.slotOf(named(rule), marked, tree, rank);
       });
-      return { slots, findings: findings.map(named) };
+      const hidden = await Promise.all(slots.map((slot) => this.readers.shadowsOf(slot, view)));
+      return { slots, findings: [...findings.map(named), ...hidden.flat()] };
     } catch (error) {
       return { slots: [], findings: [findingFor(error, { location: { file } })] };
     }
@@ -90,7 +94,10 @@ export class MarkerJob implements Job {
       anchor: first && { place: placeOf(first), path: first.path },
       files: [{ tree, path: this.name }],
       route: { automation, pushBranch: automation?.pushBranch },
-      caveats: [],
+      caveats: onOtherBranch(this.origin, automation?.baseBranch, 'ImageUpdateAutomation').map((caveat) => ({
+        ...about(rule),
+        ...caveat,
+      })),
       assign: (next) =>
         versions.map((one) => ({
           place: placeOf(one),

@@ -1,12 +1,13 @@
 // The repositories that one run reads, and for those that it can write, how.
-import { realpathSync } from 'node:fs';
-import { relative, sep } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { join, relative, sep } from 'node:path';
 import type { Application } from '../../argocd/application.js';
 import type { RepositoryAddress } from '../../argocd/repositories.js';
 import type { RepositoryStore } from '../../argocd/repository-store.js';
 import { SourceTree } from '../../argocd/source-tree.js';
 import type { GitAccess } from '../../git/access.js';
 import { type Checkout, findCheckout } from '../../git/checkout.js';
+import { sameRepository } from '../../git/url.js';
 import type { Workspace } from '../../git/workspace.js';
 import { remember } from '../../system/collections.js';
 import { InputError } from '../../system/errors.js';
@@ -42,6 +43,21 @@ export class Origin {
     return 'workspace' in this.files || this.files.checkout !== undefined;
   }
 
+  /** The remote that a push goes to, if the user's checkout knows this URL only as another of its remotes. */
+  pushesInsteadOf(url: string): string | undefined {
+    const checkout = 'checkout' in this.files ? this.files.checkout : undefined;
+    const names = checkout?.remotes.filter((remote) => sameRepository(remote.url, url)).map(({ name }) => name) ?? [];
+    const used = checkout?.pushRemote?.name;
+    return used && names.length > 0 && !names.includes(used) ? used : undefined;
+  }
+
+  /** The submodule, or other checkout within this one, that holds a file. */
+  innerCheckoutOf(path: string): string | undefined {
+    const steps = path.split('/');
+    const folders = steps.slice(1).map((_, depth) => steps.slice(0, depth + 1).join('/'));
+    return folders.find((folder) => existsSync(join(this.tree.root, folder, '.git')));
+  }
+
   /** The path in its tree of a file or folder that exists on this machine. */
   pathOf(onDisk: string): string {
     return relative(this.tree.root, realpathSync(onDisk)).replaceAll(sep, '/') || '.';
@@ -50,7 +66,7 @@ export class Origin {
   /** @throws InputError if the folder is not a checkout */
   async workspace(): Promise<Workspace> {
     if ('workspace' in this.files) return this.files.workspace;
-    if (!this.files.checkout) throw new InputError('it is not in a git checkout', { file: this.tree.folder });
+    if (!this.files.checkout) throw new InputError('it is not a git checkout', { file: this.tree.folder });
     return (this.opened ??= this.files.checkout.workspace());
   }
 

@@ -67,7 +67,7 @@ async function leftBehind(slot: Slot, file: FilePlace, history: readonly FileVer
     const earlier = history[index + 1];
     if (!earlier || isByUpdater(version)) continue;
     const [before, after] = [textOf(earlier), textOf(version)];
-    if (keepsLinesWith(later, before, after)) continue;
+    if (keepsLinesWith(later, before, after) && !dropsEntry(before, after)) continue;
     // If it is not what the newer commits found, an updater has moved the image since.
     if (!isSame(await slot.versionWith(file, after), later)) break;
     const previous = await slot.versionWith(file, before);
@@ -90,6 +90,14 @@ function keepsLinesWith({ tag, digest }: CurrentVersion, before: string, after: 
       .filter((line) => line.includes(digest ?? tag ?? ''))
       .join('\n');
   return linesIn(after) !== '' && linesIn(after) === linesIn(before);
+}
+
+/** Removing an entry uncovers the version beneath it, whose own line stays as it was. */
+function dropsEntry(before: string, after: string): boolean {
+  const entriesIn = (text: string): Map<string, string[]> =>
+    groupBy(text.split('\n'), (line) => line.replace(/:[^:]*$/, ''));
+  const kept = entriesIn(after);
+  return [...entriesIn(before)].some(([key, lines]) => lines.length > (kept.get(key)?.length ?? 0));
 }
 
 function isSame(one: CurrentVersion | undefined, other: CurrentVersion): boolean {

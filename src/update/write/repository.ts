@@ -45,9 +45,11 @@ export class RepositoryWriter {
     private readonly desk: Desk,
   ) {}
 
-  async write(updates: Update[]): Promise<void> {
+  async write(planned: Update[]): Promise<void> {
     const { origin, desk } = this;
     const { plan, ledger, options } = desk;
+    const updates = options.git === 'edit' || !origin.inGit ? planned : this.committable(planned);
+    if (updates.length === 0) return;
     const staysHere = origin.isLocal && !desk.onlyByPush && options.git !== 'push';
     if (staysHere) return this.attempt({ branch: undefined, updates }, () => this.writeHere(updates));
 
@@ -57,6 +59,19 @@ export class RepositoryWriter {
         batch.branch ? this.writeBranch(batch, batch.branch) : this.push(batch, origin, plan.view),
       );
     }
+  }
+
+  /** A submodule's files need a commit of their own, and must not keep the others from theirs. */
+  private committable(updates: readonly Update[]): Update[] {
+    return updates.filter((update) => {
+      const [inner] = update.assignments.flatMap(
+        ({ place }) => ('tree' in place && this.origin.innerCheckoutOf(place.path)) || [],
+      );
+      if (!inner) return true;
+      const folder = this.origin.tree.nameOf(inner);
+      this.desk.ledger.fail([update], new InputError(`${folder} is a repository of its own`), 'Run the update there.');
+      return false;
+    });
   }
 
   private async attempt(batch: Batch, work: () => Promise<unknown>): Promise<void> {

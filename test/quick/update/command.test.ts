@@ -42,7 +42,8 @@ describe('the command', () => {
   });
 
   test.each([
-    [['--commit'], /not in a git checkout/],
+    [['--commit'], /not a git checkout/],
+    [['--repo', `${REPO}=nowhere`], /no folder nowhere/],
     [['--pull-request'], /needs --push/],
     [['missing'], /missing: no such file/],
     [['--git-commit-message-path', 'template'], /template: .*/],
