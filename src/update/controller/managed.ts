@@ -17,6 +17,8 @@ import type { ApplicationRule } from '../rules/types.js';
 /** What the last checks found. */
 export interface Outcome {
   checkedAt: string;
+  /** The repositories that no check has answered for yet, as when only a hint has come. */
+  unchecked: string[];
   findings: Finding[];
   images: (WatchedImage & { written?: string; pullRequest?: string })[];
   /** Why nothing could be judged. */

@@ -71,6 +71,7 @@ export function outcomeOf(claim: Claim<unknown>, share: Share): Outcome {
   const order = [...application.repositories];
   return {
     checkedAt: new Date().toISOString(),
+    unchecked: (earlier?.unchecked ?? order).filter((repository) => !repositories.has(repository)),
     findings: uniqueBy(findings, (finding) => JSON.stringify(finding)),
     images: images.sort((a, b) => order.indexOf(a.repository) - order.indexOf(b.repository)),
   };

@@ -40,7 +40,7 @@ export function statusOf(
     imageUpdaters.filter(({ manifest }) => keyOf(manifest.object.metadata) === keyOf(updater.metadata)),
   );
   return {
-    ...(matched.every(({ outcome }) => outcome) && { observedGeneration: generation, lastCheckedAt: time }),
+    ...(matched.every(isChecked) && { observedGeneration: generation, lastCheckedAt: time }),
     applicationsMatched: matched.length,
     imagesManaged: own.flatMap(({ repositories }) => repositories).length,
     conditions: [...fresh, ...earlier.filter((one) => !fresh.some(({ type }) => type === stringAt(one, 'type')))],
@@ -48,8 +48,12 @@ export function statusOf(
   };
 }
 
+function isChecked({ outcome }: Managed): boolean {
+  return outcome?.unchecked.length === 0;
+}
+
 function conditionsOf(matched: readonly Managed[]): Condition[] {
-  const waiting = matched.filter(({ outcome }) => !outcome).length;
+  const waiting = matched.filter((application) => !isChecked(application)).length;
   if (waiting > 0) return [['Reconciling', true, 'Reconciling', `Waiting for ${counted(waiting, 'Application')}.`]];
 
   const idle: Condition = ['Reconciling', false, 'Idle', 'Every Application has been checked.'];
