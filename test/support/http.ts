@@ -10,7 +10,7 @@ afterAll(() => Promise.all(servers.splice(0).map((server) => server.close())));
  * A server on a free loopback port, until the test file ends. `handle(request, response)` finds the body in
  * `request.body`; `requests` lists all that came. With `tls` (key and cert) it speaks HTTPS.
  */
-export async function serve(handle, tls) {
+export async function serve(handle, tls, address = '127.0.0.1') {
   const requests = [];
   const listener = async (request, response) => {
     request.body = await buffer(request).catch(() => Buffer.alloc(0));
@@ -18,8 +18,8 @@ export async function serve(handle, tls) {
     await handle(request, response);
   };
   const server = tls ? https.createServer(tls, listener) : http.createServer(listener);
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  const host = `127.0.0.1:${server.address().port}`;
+  await new Promise((resolve) => server.listen(0, address, resolve));
+  const host = `${address}:${server.address().port}`;
   const close = () =>
     new Promise((resolve) => {
       server.close(resolve);
