@@ -68,7 +68,7 @@ export class Election {
   private async renew(since: number, term: AbortSignal, depose: () => void): Promise<void> {
     // A timer of its own, so that a request that hangs cannot prolong the term.
     const deadlineAfter = (asked: number): NodeJS.Timeout =>
-      setTimeout(depose, asked + (this.duration * 2) / 3 - performance.now());
+      setTimeout(depose, Math.max(0, asked + (this.duration * 2) / 3 - performance.now()));
     let deadline = deadlineAfter(since);
     for (;;) {
       await pause(this.duration / 7, term);
