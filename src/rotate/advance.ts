@@ -30,6 +30,9 @@ export interface Restart {
   servedSince?: number;
 }
 
+/** The `steadyFor` of a workload that others wait for. */
+export const STEADY_FOR = 5000;
+
 export interface Advance extends RolloutState {
   /** The write that this call made. */
   did?: RestartMethod;
@@ -78,7 +81,7 @@ export async function advance(
     if (method === 'evict' || (method === 'template' && restart.patched)) {
       return state.state === 'failed' ? state : ((await evictOne(client, object, pods, stale)) ?? state);
     }
-    await patch(client, object, method === 'template' ? restart.patch : restartingAfter(stale));
+    await patchFor(client, object, { ...restart, method }, stale);
     return { state: 'waiting', detail: 'restarting', did: method };
   } catch (error) {
     // Someone else has written it since it was read.
@@ -139,7 +142,14 @@ function restartingAfter(stale: readonly KubeObject[]): Restart['patch'] {
   return { body: { spec: { restartAt: new Date(time).toISOString().replace(/\.\d+/, '') } }, type: 'merge' };
 }
 
-async function patch(client: KubeClient, object: KubeObject, { body, type }: Restart['patch']): Promise<void> {
+/** Writes only the version of the workload that was read. */
+export async function patchFor(
+  client: KubeClient,
+  object: KubeObject,
+  { method, patch }: Restart,
+  stale: readonly KubeObject[] = [],
+): Promise<void> {
+  const { body, type } = method === 'restartAt' ? restartingAfter(stale) : patch;
   const { namespace, name, resourceVersion } = object.metadata;
   const guarded = { ...body, metadata: { ...fieldsAt(body, 'metadata'), resourceVersion } };
   await client.patch(resource(object.apiVersion, object.kind), { namespace, name }, guarded, type);

@@ -27,16 +27,26 @@ export function planSteps(
   ];
 }
 
-/** The ids of all that a workload needs, through others too, and its own. */
-export function reach(needs: readonly Need[]): (id: string) => Set<string> {
+export interface Reach {
+  /** Whether one needs the other, through others too. */
+  needs: (client: Workload, server: Workload) => boolean;
+  /** The ids of all that it needs, without those that need it too. */
+  servers: (client: Workload) => string[];
+}
+
+export function reach(needs: readonly Need[]): Reach {
   const serversOf = serversIn(honouringAnnotations(needs));
   const known = new Map<string, Set<string>>();
-  return (id) =>
+  const from = (id: string): Set<string> =>
     remember(known, id, () => {
       const found = new Set([id]);
       for (const client of found) for (const server of serversOf(client)) found.add(server);
       return found;
     });
+  return {
+    needs: (client, server) => from(client.id).has(server.id),
+    servers: ({ id }) => [...from(id)].filter((server) => !from(server).has(id)),
+  };
 }
 
 /** Where an inferred need closes a cycle with a declared one, the annotation wins. */

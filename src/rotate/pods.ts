@@ -1,5 +1,7 @@
+import type { KubeClient } from '../kube/client.js';
 import type { KubeObject, OwnerReference } from '../kube/objects.js';
-import { at, listAt, stringAt } from '../system/shape.js';
+import { PODS } from '../kube/resources.js';
+import { at, listAt, stringAt, stringMapAt } from '../system/shape.js';
 
 export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
   return metadata.ownerReferences?.find((owner) => owner.controller);
@@ -29,6 +31,13 @@ export function podsOf({ kind, metadata }: KubeObject, pods: readonly KubeObject
       !hasEnded(pod)
     );
   });
+}
+
+/** Not from a cache: the list holds every pod that existed when it was asked for. */
+export async function listPods(client: KubeClient, object: KubeObject): Promise<KubeObject[]> {
+  const labels = Object.entries(stringMapAt(object, 'spec', 'selector', 'matchLabels'));
+  const labelSelector = labels.map((label) => label.join('=')).join(',') || undefined;
+  return podsOf(object, await client.list(PODS, { namespace: object.metadata.namespace, labelSelector }));
 }
 
 /** A pod that has ended may stay for ever, unless it is being deleted. */

@@ -3,10 +3,10 @@ import { KubeError } from '../../kube/errors.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { pathOf, PODS, resource } from '../../kube/resources.js';
 import { groupBy, remember } from '../../system/collections.js';
-import { listAt, stringAt, stringMapAt } from '../../system/shape.js';
+import { listAt, stringAt } from '../../system/shape.js';
 import type { Workload } from '../../workloads/workload.js';
 import { NEAR_TIE } from '../estimate.js';
-import { ownerOf, podsOf, timeAt } from '../pods.js';
+import { listPods, ownerOf, podsOf, timeAt } from '../pods.js';
 
 /** When a source changed. */
 export interface Moment {
@@ -20,13 +20,6 @@ export interface Moment {
 
 const LISTS_BY_SELECTOR = 3;
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
-
-/** Not from a cache: the list holds every pod that existed when it was asked for. */
-export async function listPods(client: KubeClient, object: KubeObject): Promise<KubeObject[]> {
-  const labels = Object.entries(stringMapAt(object, 'spec', 'selector', 'matchLabels'));
-  const labelSelector = labels.map((label) => label.join('=')).join(',') || undefined;
-  return podsOf(object, await client.list(PODS, { namespace: object.metadata.namespace, labelSelector }));
-}
 
 /** The pods of each workload, by its id. */
 export async function podsByWorkload(

@@ -1,8 +1,7 @@
 // Reasons why a restart would do harm as things are.
-import { judgePem } from '../../pem/judge.js';
-import { keysOf, valueOf } from '../../workloads/values.js';
 import { serverProgramOf } from '../../workloads/servers.js';
 import { containersOf } from '../../workloads/pods.js';
+import { bundleFaults } from '../bundles.js';
 import { stallsWithoutOverlap } from '../overlap/replicated.js';
 import { historyId } from '../record/history.js';
 import type { Cause } from '../record/pending.js';
@@ -29,18 +28,11 @@ export function missingSource({ view, record }: Context, { workload }: Entry): H
   return undefined;
 }
 
-/** Only the keys that changed are judged. The others are passed too, so that a certificate meets its key. */
 export async function invalidBundle({ client }: Context, cause: Cause): Promise<Hold | undefined> {
   const kind = resourceOf(cause);
   const source = kind && (await client.get(kind, cause));
   if (!source) return undefined;
-  const changed = new Set(cause.keys.map(([key]) => key));
-  const inputs = keysOf(source).map((name) => ({
-    name,
-    content: valueOf(source, name) ?? '',
-    changed: changed.has(name),
-  }));
-  const [fault] = judgePem(inputs).faults;
+  const [fault] = bundleFaults({ source, keys: cause.keys.map(([key]) => key) });
   if (!fault) return undefined;
   const message = `its restart waits, since in ${sourceName(cause)}, ${fault.message}`;
   return { code: 'bundle-invalid', message, until: fault.until?.getTime() };

@@ -1,9 +1,9 @@
 // Who waits for whom among a namespace's pending restarts. No I/O.
-import { groupBy, remember } from '../../system/collections.js';
+import { groupBy } from '../../system/collections.js';
 import type { Need } from '../../workloads/graph.js';
 import type { Workload } from '../../workloads/workload.js';
 import { components } from '../components.js';
-import { planSteps } from '../order.js';
+import { planSteps, reach } from '../order.js';
 import { historyId } from '../record/history.js';
 import type { Cause } from '../record/pending.js';
 
@@ -45,10 +45,10 @@ export function precedence<One extends Member>(needs: Need[], members: readonly 
     members.map(({ workload }) => workload),
     overlaps,
   );
-  const serversOf = reach(needs);
+  const reached = reach(needs);
   const isBound = (later: One, earlier: One): boolean =>
-    serversOf(later.workload.id).has(earlier.workload.id) ||
-    serversOf(earlier.workload.id).has(later.workload.id) ||
+    reached.needs(later.workload, earlier.workload) ||
+    reached.needs(earlier.workload, later.workload) ||
     // Its restart ends the overlap for every reader, also one that the graph does not know for a client.
     later.overlapped.some((own) => earlier.causes.some((cause) => causeId(cause) === causeId(own)));
 
@@ -57,23 +57,10 @@ export function precedence<One extends Member>(needs: Need[], members: readonly 
   for (const { workloads } of steps) {
     const step = workloads.flatMap(({ id }) => byId.get(id) ?? []);
     for (const member of step) {
-      const { id } = member.workload;
-      const servers = [...serversOf(id)].filter((server) => !serversOf(server).has(id));
+      const servers = reached.servers(member.workload);
       result.set(member, { after: before.filter((earlier) => isBound(member, earlier)), servers });
     }
     before.push(...step);
   }
   return result;
-}
-
-/** All that a workload needs, through others too, and itself. */
-function reach(needs: readonly Need[]): (id: string) => Set<string> {
-  const byClient = groupBy(needs, ({ client }) => client.id);
-  const known = new Map<string, Set<string>>();
-  return (id) =>
-    remember(known, id, () => {
-      const found = new Set([id]);
-      for (const client of found) for (const { server } of byClient.get(client) ?? []) found.add(server.id);
-      return found;
-    });
 }

@@ -2,13 +2,12 @@
 import { hasStatus } from '../../kube/errors.js';
 import type { KubeObject } from '../../kube/objects.js';
 import { resource } from '../../kube/resources.js';
-import { at, fieldsAt } from '../../system/shape.js';
+import { at } from '../../system/shape.js';
 import { type Workload, workloadsIn } from '../../workloads/workload.js';
-import { type Advance, advance, type Restart } from '../advance.js';
-import { isReady, isStopping } from '../pods.js';
+import { type Advance, advance, patchFor, type Restart, STEADY_FOR } from '../advance.js';
+import { isReady, isStopping, listPods } from '../pods.js';
 import type { Pending } from '../record/pending.js';
 import { isCrashing, isRolling, rolloutState, wantedPods } from '../rollout.js';
-import { listPods } from './census.js';
 import type { Context } from './context.js';
 import { carriesStamp, methodFor, stampOf, templatePatch } from './marks.js';
 import { isPaused, resumeAt, withPause } from './pause-period.js';
@@ -37,7 +36,6 @@ export interface MoveOptions {
   servedSince?: number;
 }
 
-const STEADY_FOR = 5000;
 const GONE: Move = { state: 'done', detail: 'it is gone' };
 const NOT_NOW = { state: 'waiting', detail: 'it has not begun', again: true } as const;
 const UNDONE =
@@ -112,17 +110,10 @@ function awaitRollout(
     : { state: 'failed', detail: UNDONE };
 }
 
-async function patchOnly({ client }: Context, object: KubeObject, { method, patch }: Restart): Promise<Advance> {
-  const { namespace, name, resourceVersion } = object.metadata;
-  const restartAt = {
-    body: { spec: { restartAt: new Date().toISOString().replace(/\.\d+/, '') } },
-    type: 'merge',
-  } as const;
-  const { body, type } = method === 'restartAt' ? restartAt : patch;
-  const guarded = { ...body, metadata: { ...fieldsAt(body, 'metadata'), resourceVersion } };
+async function patchOnly({ client }: Context, object: KubeObject, restart: Restart): Promise<Advance> {
   try {
-    await client.patch(resource(object.apiVersion, object.kind), { namespace, name }, guarded, type);
-    return { state: 'waiting', detail: 'restarting', did: method };
+    await patchFor(client, object, restart);
+    return { state: 'waiting', detail: 'restarting', did: restart.method };
   } catch (error) {
     if (hasStatus(error, 404, 409)) return NOT_NOW;
     throw error;

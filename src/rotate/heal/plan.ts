@@ -25,7 +25,7 @@ export interface Member extends Reader {
   /** Its needs among the members. */
   needs: Need[];
   /** The ids of the workloads that it needs, through others too, without those that need it too. */
-  servers: Set<string>;
+  servers: string[];
 }
 
 export interface PlannedStep {
@@ -48,11 +48,8 @@ export function planRotation(observation: Observation, source: KubeObject, choic
   const change = changeOf(source, readers, choices);
   const findings: Finding[] = [];
   const members = new Map<Workload, Member>();
-  const reached = reach(graph.needs);
-  const links = ({ id }: Workload): Pick<Member, 'needs' | 'servers'> => ({
-    needs: [],
-    servers: new Set([...reached(id)].filter((server) => !reached(server).has(id))),
-  });
+  const { servers } = reach(graph.needs);
+  const links = (workload: Workload): Pick<Member, 'needs' | 'servers'> => ({ needs: [], servers: servers(workload) });
   for (const reader of readers) {
     const action = actionFor(reader, choices);
     if (!action) continue;
@@ -116,7 +113,7 @@ function awaited(
   { source, keys }: Change,
   target: SourceAddress,
 ): Reader[] {
-  const needed = new Set([...members.values()].flatMap(({ servers }) => [...servers]));
+  const needed = new Set([...members.values()].flatMap(({ servers }) => servers));
   const readsChange = (read: Read): boolean => isOf(read, target) && keys.some((key) => readsKey(read, key));
   const serves = ({ workload }: Reader): boolean => needed.has(workload.id) && workload.reads.some(readsChange);
   const isUnfinished = ({ workload: { object, template }, pods }: Reader): boolean =>
@@ -138,7 +135,7 @@ function overlapsOrReport(workload: Workload, change: Change, findings: Finding[
 function obstacle(step: readonly Member[], earlier: readonly Member[]): string | undefined {
   const left = earlier.filter(({ action }) => action === 'leave');
   for (const member of step.filter(({ action }) => action === 'restart')) {
-    const other = left.find((one) => member.servers.has(one.workload.id) || member.overlaps);
+    const other = left.find((one) => member.servers.includes(one.workload.id) || member.overlaps);
     if (other)
       return `${workloadName(member.workload)} must not restart before ${workloadName(other.workload)}, and ${other.reason}`;
   }

@@ -1,12 +1,12 @@
 import { objectName } from '../../findings/names.js';
 import type { Finding, Subject } from '../../findings/types.js';
 import { subjectOf } from '../../kube/objects.js';
-import { judgePem } from '../../pem/judge.js';
 import { uniqueBy } from '../../system/collections.js';
 import { at } from '../../system/shape.js';
 import { listed } from '../../system/words.js';
-import { keysOf, valueOf } from '../../workloads/values.js';
+import { keysOf } from '../../workloads/values.js';
 import { type Workload, workloadName } from '../../workloads/workload.js';
+import { bundleFaults } from '../bundles.js';
 import type { Change } from '../overlap/ensure.js';
 import { stallsWithoutOverlap } from '../overlap/replicated.js';
 import type { Observation } from './observe.js';
@@ -71,19 +71,13 @@ export function refusals(members: readonly Member[], change: Change, observation
 }
 
 /** A running process still has the last good bundle, and would lose it by a restart. */
-export function invalidBundles({ source, keys, previous }: Change): Finding[] {
-  const inputs = keysOf(source).map((name) => ({
-    name,
-    content: valueOf(source, name) ?? '',
-    previous: previous && valueOf(previous, name),
-    changed: keys.includes(name),
-  }));
-  return judgePem(inputs).faults.map(({ message }) => ({
+export function invalidBundles(change: Change): Finding[] {
+  return bundleFaults(change).map(({ message }) => ({
     code: 'bundle-invalid',
     severity: 'error',
     message: `Key ${message}. Nothing was restarted.`,
     fix: 'Mend the value, or pass --skip-bundle-check if it is meant to be so.',
-    subject: subjectOf(source),
+    subject: subjectOf(change.source),
   }));
 }
 

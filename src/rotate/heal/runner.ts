@@ -8,18 +8,16 @@ import { type KubeObject, subjectOf } from '../../kube/objects.js';
 import { resource } from '../../kube/resources.js';
 import { formatDuration } from '../../system/duration.js';
 import { pause } from '../../system/pause.js';
-import { stringMapAt } from '../../system/shape.js';
 import { listed } from '../../system/words.js';
 import { keysOf, valueOf } from '../../workloads/values.js';
 import { workloadName } from '../../workloads/workload.js';
-import { advance, type Advance, annotating, type Restart } from '../advance.js';
+import { advance, type Advance, annotating, type Restart, STEADY_FOR } from '../advance.js';
 import { CLEAR, estimateChange } from '../estimate.js';
 import { ensureOverlap } from '../overlap/ensure.js';
 import { OverlapError } from '../overlap/shell.js';
-import { containerStatuses, podsOf, timeAt } from '../pods.js';
+import { containerStatuses, listPods, timeAt } from '../pods.js';
 import { STAMP, stampOf } from '../stale/judge.js';
 import { resourceOf } from '../stale/sources.js';
-import { livePods } from '../stale/survey.js';
 import { isStandIn, type Observation } from './observe.js';
 import type { Member, Plan, PlannedStep } from './plan.js';
 import { type Choices, judgePod } from './readers.js';
@@ -42,7 +40,6 @@ export interface Context {
 
 type Patience = Pick<Restart, 'steadyFor' | 'servedSince'>;
 
-const STEADY = 5000;
 const OVERLAP_ATTEMPTS = 3;
 
 /** Carries out one plan. It keeps nothing that a second run could not find in the cluster. */
@@ -87,7 +84,10 @@ export class Runner {
     for (let attempt = 1; first; attempt++) {
       try {
         const current = await Promise.all(
-          servers.map(async (member) => ({ workload: member.workload, pods: await this.podsOf(member) })),
+          servers.map(async (member) => ({
+            workload: member.workload,
+            pods: await listPods(this.client, member.workload.object),
+          })),
         );
         await ensureOverlap(this.client, current, this.plan.change);
         this.context.say(`  overlap confirmed: ${listed(servers.map(({ workload }) => workloadName(workload)))}`);
@@ -132,7 +132,7 @@ export class Runner {
   }
 
   private async runStep({ members }: PlannedStep, later: readonly PlannedStep[]): Promise<Finding[]> {
-    const needed = new Set(later.flatMap((step) => step.members.flatMap(({ servers }) => [...servers])));
+    const needed = new Set(later.flatMap((step) => step.members.flatMap(({ servers }) => servers)));
     // A client that was already on the new value may have been crashing until now.
     const mended = this.finished.size > 0 || this.members.some(({ overlaps }) => overlaps);
     const servedSince = mended ? Date.now() : 0;
@@ -141,7 +141,7 @@ export class Runner {
     const work = async (member: Member): Promise<void> => {
       if (failures.size > 0) return;
       const { state, detail } = await this.settle(member, {
-        steadyFor: needed.has(member.workload.id) ? STEADY : 0,
+        steadyFor: needed.has(member.workload.id) ? STEADY_FOR : 0,
         servedSince,
       });
       if (state === 'done') this.finished.add(member);
@@ -180,7 +180,7 @@ export class Runner {
       ? workload.object
       : await this.client.get(resource(apiVersion, kind), address);
     if (!object) return { state: 'failed', detail: 'it has been deleted' };
-    const pods = await this.podsOf(member);
+    const pods = await listPods(this.client, workload.object);
     // A pod that was made since the plan has the new value, whatever the clocks say.
     const isStale = (pod: KubeObject): boolean =>
       readings.some((reading) => reading.pod.metadata.uid === pod.metadata.uid && reading.verdict !== 'fresh') &&
@@ -199,13 +199,6 @@ export class Runner {
     for (const status of pods.flatMap(containerStatuses))
       this.lastStart = Math.max(this.lastStart, timeAt(status, 'state', 'running', 'startedAt') ?? 0);
     return result;
-  }
-
-  private async podsOf({ workload: { object } }: Member): Promise<KubeObject[]> {
-    const labels = Object.entries(stringMapAt(object, 'spec', 'selector', 'matchLabels')).map((label) =>
-      label.join('='),
-    );
-    return podsOf(object, await livePods(this.client, object.metadata.namespace, labels.join(',') || undefined));
   }
 
   private untouched(except?: Member): { text: string; subjects: Finding['related'] } {

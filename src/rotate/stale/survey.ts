@@ -37,13 +37,9 @@ export async function survey(client: KubeClient, { namespace, controllerNamespac
   };
 }
 
-export async function livePods(
-  client: KubeClient,
-  namespace: string | undefined,
-  labelSelector?: string,
-): Promise<KubeObject[]> {
+export async function livePods(client: KubeClient, namespace: string | undefined): Promise<KubeObject[]> {
   const pods: KubeObject[] = [];
-  for await (const { items } of client.pages(PODS, { namespace, labelSelector })) {
+  for await (const { items } of client.pages(PODS, { namespace })) {
     // They are half of a pod's size.
     for (const pod of items) delete pod.metadata.managedFields;
     pods.push(...items.filter((pod) => !hasEnded(pod)));
