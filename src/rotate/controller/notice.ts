@@ -22,7 +22,7 @@ import { changedKeys, owing, type Share, type Transition } from './effect.js';
 import type { Followed } from './followed.js';
 import { overlapsAny } from './overlaps.js';
 import { hasReadSince, markOf } from './pod-marks.js';
-import { resourceOf, type SourceAddress, sourceName, type SourceView } from './sources.js';
+import { firstHistory, resourceOf, type SourceAddress, sourceName, type SourceView } from './sources.js';
 import { coverOf, isBatch, readsOfSource, type Tracked } from './tracked.js';
 
 interface Change extends Transition {
@@ -71,9 +71,8 @@ export class Noticer {
     const source = this.context.view.source(address);
     if (!source) return undefined;
     this.unseen.delete(id);
-    const recent = source.watched && Date.now() - source.seenAt < LOOK_BACK ? source.watched : source;
-    const guess = recent === source && source.writtenAt ? source.writtenAt + 1000 : undefined;
-    const history = histories.get(id) ?? beginHistory(recent.digests, source.seenAt, guess);
+    const before = Date.now() - source.seenAt < LOOK_BACK ? source.watched : undefined;
+    const history = histories.get(id) ?? (before ? beginHistory(before.digests, source.seenAt) : firstHistory(source));
     if (this.agreed.get(history) === source) return undefined;
     if (!endsWith(history, source.digests)) return { id, address, readers, history, source, digests: source.digests };
     histories.set(id, history);

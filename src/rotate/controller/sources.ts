@@ -3,7 +3,7 @@ import { CONFIG_MAPS, type Resource, SECRETS } from '../../kube/resources.js';
 import { listAt, stringAt } from '../../system/shape.js';
 import { estimateChange, NEAR_TIE } from '../estimate.js';
 import { timeAt } from '../pods.js';
-import { differingKeys } from '../record/history.js';
+import { beginHistory, differingKeys, type History } from '../record/history.js';
 import type { DigestKey, Digests } from '../record/key.js';
 
 export interface SourceAddress {
@@ -23,6 +23,8 @@ export interface SourceView extends SourceAddress {
   seenAt: number;
   /** The second in which its values were last written, by the API server's clock. */
   writtenAt?: number;
+  /** The same for each key that was last written before that. */
+  writtenEarlier?: ReadonlyMap<string, number>;
   /** Set if the controller watched the change happen: what came before. Without digests, the source was created. */
   watched?: { digests?: Digests };
 }
@@ -42,8 +44,10 @@ export function sourceName({ kind, name }: SourceAddress): string {
 export function viewOf(source: KubeObject, key: DigestKey, annotationKeys: readonly string[]): SourceView {
   const { namespace = '', name, uid, resourceVersion = '' } = source.metadata;
   const digests = key.digestsOf(source);
-  const estimates = [...digests.keys()].map((one) => estimateChange(source, one));
+  const estimates = [...digests.keys()].map((name) => ({ name, ...estimateChange(source, name) }));
   const dated = estimates.length > 0 && estimates.every(({ complete }) => complete);
+  const writtenAt = dated ? estimates.reduce((latest, { at }) => Math.max(latest, at), 0) : undefined;
+  const earlier = estimates.filter(({ at }) => at < (writtenAt ?? 0));
   return {
     kind: source.kind,
     namespace,
@@ -53,9 +57,16 @@ export function viewOf(source: KubeObject, key: DigestKey, annotationKeys: reado
     digests,
     resourceVersion,
     seenAt: Date.now(),
-    writtenAt: dated ? estimates.reduce((latest, { at }) => Math.max(latest, at), 0) : undefined,
+    writtenAt,
+    writtenEarlier: earlier.length > 0 ? new Map(earlier.map(({ name, at }) => [name, at])) : undefined,
     watched: undefined,
   };
+}
+
+/** The history of a source that the record does not have yet, with the end of the second in which each key was written. */
+export function firstHistory({ digests, seenAt, writtenAt, writtenEarlier }: SourceView): History {
+  if (!writtenAt) return beginHistory(digests, seenAt);
+  return beginHistory(digests, seenAt, writtenAt + 1000, (name) => (writtenEarlier?.get(name) ?? writtenAt) + 1000);
 }
 
 /** The versions that the CSI driver has mounted in one pod, as a view of their SecretProviderClass. */

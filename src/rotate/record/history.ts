@@ -1,5 +1,5 @@
 import { at, listAt, numberAt, stringAt } from '../../system/shape.js';
-import { NEAR_TIE } from '../estimate.js';
+import { CLEAR, NEAR_TIE } from '../estimate.js';
 import type { Digests } from './key.js';
 
 /** The digest of a key that is not there. */
@@ -53,10 +53,19 @@ export function isHistory(value: unknown): value is History {
   );
 }
 
-/** `guess` is when the values were probably written. Later edits move a source's timestamps, but not this. */
-export function beginHistory(digests: Digests | undefined, seen: number, guess?: number): History {
+/** The guesses are when the last value, and each, was probably written. Later edits move a source's timestamps, but not these. */
+export function beginHistory(
+  digests: Digests | undefined,
+  seen: number,
+  guess?: number,
+  guessFor?: (key: string) => number,
+): History {
   if (!digests) return { since: seen, missing: seen, keys: [] };
-  return { since: seen, guess, keys: [...digests].map(([name, digest]) => [name, [{ digest, seen, guess }]]) };
+  return {
+    since: seen,
+    guess,
+    keys: [...digests].map(([name, digest]) => [name, [{ digest, seen, guess: guessFor?.(name) }]]),
+  };
 }
 
 /** The values that the source held when it was last there. */
@@ -127,7 +136,11 @@ function judgeVersions(versions: Version[], readAt: number, since: number): Proo
       (index === 0 || start(version) <= readAt + NEAR_TIE) && start(versions[index + 1]) >= readAt - NEAR_TIE,
   );
   const matching = candidates.filter(({ digest }) => digest === current.digest).length;
-  if (matching === candidates.length && readAt - NEAR_TIE < start(first)) return undefined;
+  if (matching === candidates.length && readAt - NEAR_TIE < start(first)) {
+    // The read is older than the record, which has kept what the timestamps said of the key when it began.
+    const wasStale = first.digest !== ABSENT && first.seen === since && (first.guess ?? 0) > readAt + CLEAR;
+    return wasStale ? { verdict: 'stale', proven: false, changedAt: first.guess } : undefined;
+  }
 
   const verdict = matching === 0 ? 'stale' : matching === candidates.length ? 'fresh' : 'unknown';
   // A change that was not watched came at some time between the sighting before it and its own.

@@ -1,11 +1,14 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { KubeError } from '../../../src/kube/errors.js';
+import { firstHistory, viewOf } from '../../../src/rotate/controller/sources.js';
 import { beginHistory, extendHistory, isHistory, judgeRead } from '../../../src/rotate/record/history.js';
 import { DigestKey } from '../../../src/rotate/record/key.js';
 import { isPending } from '../../../src/rotate/record/pending.js';
 import { Shards } from '../../../src/rotate/record/shards.js';
-import { secret } from '../../support/objects.js';
+import { readingsOf } from '../../../src/rotate/stale/judge.js';
+import { secret, secretVariable } from '../../support/objects.js';
+import { evidence, liveSecret, owner, podOf, reader, time } from '../../support/running.js';
 
 const values = (fields) => new Map(Object.entries(fields));
 const second = (count) => count * 1000;
@@ -14,7 +17,7 @@ function historyOf(first, ...changes) {
   return changes.reduce(
     (history, [seen, fields, guess]) =>
       extendHistory(history, fields && values(fields), { seen: second(seen), guess: guess && second(guess) }),
-    beginHistory(values(first), second(100), second(50)),
+    beginHistory(values(first), second(100), second(50), () => second(50)),
   );
 }
 
@@ -30,7 +33,9 @@ describe('a read', () => {
     ['of another key', changed, 'b', 150, 'fresh, proven'],
     ['of every key', changed, undefined, 150, 'stale, proven'],
     ['before the record began, after the last write', changed, 'b', 70, 'fresh'],
-    ['before anything is known', changed, 'b', 10, undefined],
+    ['before the record began, and before the last write', changed, 'b', 10, 'stale'],
+    ['in a near tie with that write', changed, 'b', 48, undefined],
+    ['of a key that was never seen', changed, 'c', 10, undefined],
     ['before a value changed and changed back', back, 'a', 150, 'fresh, proven'],
     ['in between', back, 'a', 250, 'stale, proven'],
     ['before an unwatched change', unwatched, 'a', 150, 'stale'],
@@ -49,6 +54,19 @@ describe('a read', () => {
     const proof = judgeRead(history, key, second(readAt));
     expect(proof && proof.verdict + (proof.proven ? ', proven' : '')).toBe(expected);
   });
+});
+
+test("a record that began after a split keeps each key's estimate, when a later edit has moved the timestamps", () => {
+  const written = (...owners) => liveSecret(owners, { auth: 'new-value', user: 'shop' });
+  const view = viewOf(written(owner(10, ['user']), owner(100)), new DigestKey(), []);
+  const history = firstHistory({ ...view, seenAt: Date.parse(time(200)) });
+  const known = evidence([written(owner(300, ['user']), owner(300))], (_, key, at) => judgeRead(history, key, at));
+  const api = reader('api', { container: { env: ['auth', 'user'].map((key) => secretVariable(key, 'pw', key)) } });
+  const verdicts = (started) => readingsOf(podOf(api, started), known).map((one) => `${one.verdict}, ${one.basis}`);
+  expect([50, 150].map(verdicts)).toEqual([
+    ['stale, estimated', 'fresh, estimated'],
+    ['fresh, estimated', 'fresh, estimated'],
+  ]);
 });
 
 test('a source whose keys come and go does not grow its history', () => {
