@@ -4,7 +4,7 @@ import { join, relative, resolve } from 'node:path';
 import type { GitAccess } from '../git/access.js';
 import { type Checkout, findCheckout } from '../git/checkout.js';
 import { Clones } from '../git/clones.js';
-import { normalizeRepositoryUrl, redactUrls, sameRepository } from '../git/url.js';
+import { normalizeRepositoryUrl, parseRepositoryUrl, redactUrls, sameRepository } from '../git/url.js';
 import type { Workspace } from '../git/workspace.js';
 import { type ChartAccess, helmPull } from '../render/helm-pull.js';
 import { remember } from '../system/collections.js';
@@ -64,8 +64,7 @@ export class RepositoryStore implements Repositories {
     if (this.options.offline)
       throw new NotRenderedError(`${url} is not on this machine, and --offline fetches nothing`, fix);
     try {
-      const isChart = address.chart !== undefined || url.startsWith('oci://');
-      return await (isChart ? this.pull(address, project) : this.clone(address, project));
+      return await (isChart(address) ? this.pull(address, project) : this.clone(address, project));
     } catch (error) {
       if (!(error instanceof InputError || error instanceof UnavailableError)) throw error;
       throw new NotRenderedError(`${url} could not be fetched: ${messageOf(error)}`, fix);
@@ -74,6 +73,12 @@ export class RepositoryStore implements Repositories {
 
   async isOnThisMachine(address: RepositoryAddress): Promise<boolean> {
     return (await this.folderOf(address)) !== undefined;
+  }
+
+  /** @throws InputError for a git URL that no later attempt could fetch either */
+  async requireUsable(address: RepositoryAddress): Promise<void> {
+    if (isChart(address) || (await this.isOnThisMachine(address))) return;
+    parseRepositoryUrl(address.repoURL, { allowLocal: this.options.allowLocal });
   }
 
   originOf(tree: SourceTree): TreeOrigin | undefined {
@@ -155,4 +160,8 @@ export class RepositoryStore implements Repositories {
   private temporary(): string {
     return (this.scratch ??= mkdtempSync(join(tmpdir(), 'lockstep-sources-')));
   }
+}
+
+function isChart({ chart, repoURL }: RepositoryAddress): boolean {
+  return chart !== undefined || repoURL.startsWith('oci://');
 }

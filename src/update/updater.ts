@@ -156,7 +156,7 @@ export class Updater {
 
     const ledger = new Ledger(planner);
     progress?.('Writing');
-    await applyPlan({ plan, ledger, options: write, registry, onlyByPush: live, signal }, cluster);
+    await applyPlan({ plan, ledger, options: write, registry, signal }, cluster);
     const findings = [...found.findings, ...plan.findings, ...ledger.findings];
     // A straggler may be waiting for its cluster's policies.
     if (!stragglers?.any) findings.push(...(await gates.notes()));

@@ -1,8 +1,10 @@
-// Checkouts that are not simply the repository and branch that an Application follows.
+// Checkouts that are not simply the repository and branch that an Application follows, and the routes out of them.
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { lockstepJson } from '../support/cli.js';
 import { fakeRegistry } from '../support/fake-registry.js';
 import { commitFiles, git, newCheckout, newRemote } from '../support/git.js';
+import { sendJson, serve } from '../support/http.js';
 import { object } from '../support/objects.js';
 import { following, project, push } from '../support/update-git.js';
 import { chart, kustomized, like, managed, REPO, update } from '../support/update.js';
@@ -75,4 +77,44 @@ test('a mapped folder is not committed to the checkout around it', async () => {
   const report = await commit(folder, { repositories: { mapped: [{ url: REPO, folder: join(folder, 'copy') }] } });
   expect(report.findings).toMatchObject([{ code: 'write-failed', message: like(/copy: it is not a git checkout/) }]);
   expect(git(folder, 'show', '--name-only', '--format=')).toBe('v.yaml');
+});
+
+test.each([
+  ['github', '/repos/team/config/pulls', 'head', { number: 1, html_url: 'https://forge.example/1' }],
+  ['gitlab', '/projects/team%2Fconfig/merge_requests', 'source_branch', { iid: 1, web_url: 'https://forge.example/1' }],
+])("an ImageUpdater's pull request is opened on %s, and the base stays", async (forge, path, head, opened) => {
+  const spec = {
+    writeBackConfig: { method: 'git', gitConfig: { pullRequest: { [forge]: {} } } },
+    applicationRefs: [{ namePattern: '*', images: [{ alias: 'app', imageName: `${IMAGE}:~1` }] }],
+  };
+  const { remote, folder } = await project((url) => ({
+    'web.yaml': managed('web', {}, {}, { url, annotations: {} }),
+    'updater.yaml': object('argocd-image-updater.argoproj.io/v1alpha1', 'ImageUpdater', 'all', { spec }),
+    ...kustomized('web', { web: `${IMAGE}:1.0.0` }),
+  }));
+  const base = remote.head();
+  const api = await serve(({ method }, response) => sendJson(response, method === 'GET' ? [] : opened));
+  const env = { LOCKSTEP_FORGE_TOKEN: 'forge-secret' };
+  const report = await lockstepJson(['update', folder, '--push', '--forge-api-url', api.url], { env });
+  expect(report).toMatchObject({
+    status: 0,
+    changes: [{ status: 'proposed' }],
+    writes: [{ pullRequest: { action: 'opened', url: 'https://forge.example/1' } }],
+  });
+  const request = api.requests.at(-1);
+  expect(request).toMatchObject({ url: path, headers: { authorization: 'Bearer forge-secret' } });
+  expect(remote.read('web/.argocd-source-web.yaml', JSON.parse(request.body)[head])).toContain(`${IMAGE}:1.1.0`);
+  expect(remote.head()).toBe(base);
+});
+
+test('--platform passes over a tag that lacks it', async () => {
+  registry.push('multi:1.0.0');
+  registry.push('multi:1.1.0', { platforms: ['linux/amd64', 'linux/arm64'] });
+  registry.push('multi:1.2.0');
+  const folder = newCheckout({ 'v.yaml': marked.replace('/app:', '/multi:') });
+  expect(await lockstepJson(['update', folder, '--platform', 'linux/arm64'])).toMatchObject({
+    status: 0,
+    changes: [{ to: `${registry.host}/multi:1.1.0` }],
+    findings: [{ code: 'update-held', message: like(/1.2.0.*arm64/) }],
+  });
 });

@@ -5,7 +5,7 @@ import { connect } from '../../src/kube/client.js';
 import { lockstep, lockstepJson } from '../support/cli.js';
 import { admin, apply, defineResource, kubeconfigWithRights, newNamespace, REGISTRY } from '../support/cluster.js';
 import { fakeRegistry } from '../support/fake-registry.js';
-import { newRemote, serveGit } from '../support/git.js';
+import { git, newRemote, serveGit } from '../support/git.js';
 import { pushImage } from '../support/images.js';
 import { deployment, object, secret } from '../support/objects.js';
 import { chart, kustomized, like, managed, update } from '../support/update.js';
@@ -75,6 +75,22 @@ test.concurrent(
     expect(served).toMatchObject({ fetches: 1, pushes: 1 });
     // No status lists an image, as with a CronJob.
     expect(await run('--push')).toMatchObject({ status: 0, changes: [], writes: [] });
+  },
+);
+
+test.concurrent(
+  'a checkout that is named is committed to, and a local URL is an error without its flag',
+  async (context) => {
+    const { remote, served, application, run } = await argo(context);
+    await apply([application('www'), application('local', {}, { repoURL: remote.url })]);
+    const folder = remote.clone(served.url);
+    expect(await run('--commit', '--repo', `${served.url}=${folder}`)).toMatchObject({
+      status: 1,
+      changes: [{ status: 'committed' }],
+      findings: [{ code: 'invalid-config', message: like(/--allow-local-repositories/) }],
+    });
+    expect(git(folder, 'show', '--name-only', '--format=')).toBe('plain/.argocd-source-www.yaml');
+    expect(served.pushes).toBe(0);
   },
 );
 

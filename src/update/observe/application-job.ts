@@ -19,7 +19,7 @@ import type { Access } from './access.js';
 import { caveatsOf, pushedAstray } from './caveats.js';
 import { hiddenValues } from './hidden-values.js';
 import { findingFor, type Job, type Observation, type Slot } from './job.js';
-import { type Opened, placeOf, placesWritten, versionWith } from './opened.js';
+import { type Opened, placeOf, placesWritten, textUnder, versionWith } from './opened.js';
 import type { Origin, View } from './origins.js';
 import { requireAllowed, repositoriesOf } from './write-back.js';
 
@@ -142,6 +142,10 @@ export class ApplicationJob implements Job {
       caveats: caveatsOf(opened, claim, view),
       assign: (next) => site.assign(next),
       versionWith: (file, text) => versionWith(opened, claim, file, text),
+      reading: {
+        files: [...files, ...site.layers.flatMap(({ holder }) => holder.file ?? [])],
+        textUnder: (draft) => textUnder(draft, opened, claim),
+      },
       workloads: async () =>
         (await survey.objects())
           .map(({ object }) => object)

@@ -8,7 +8,7 @@ import type { Finding } from '../../findings/types.js';
 import { formatReference, tryParseReference } from '../../image/reference.js';
 import { compareVersions, parseVersion } from '../../image/version.js';
 import { listed } from '../../system/words.js';
-import { currentOf, isImageOf } from '../targets/site.js';
+import { currentOf, isImageOf, type Site } from '../targets/site.js';
 import type { Claim } from '../targets/sites.js';
 import type { Survey } from '../targets/survey.js';
 import type { Access } from './access.js';
@@ -30,26 +30,40 @@ async function hiddenTag(
   access: Access,
 ): Promise<Finding[]> {
   const hider = layer.discardedBy ?? (site.winner?.holder.kind === 'override' ? site.winner : undefined);
-  if (!hider || layer.holder.kind !== 'spec' || !['image', 'tag'].includes(layer.part)) return [];
+  const inSpec = layer.holder.kind === 'spec';
+  if (!hider || !setsTag(layer) || !(inSpec || isTypedInFile(layer, site))) return [];
   const [image, current] = [tryParseReference(layer.image), currentOf(rule, site).tag];
   if (!image?.tag || image.tag === current || !isImageOf(rule, layer.image)) return [];
 
   const [typed, running] = [parseVersion(image.tag), parseVersion(current ?? '')];
   const order = typed && running && compareVersions(typed, running);
+  if (!inSpec && order !== undefined && order <= 0) return [];
   const missing = await access.lacksTag(rule, namespace, image.tag);
   const where = { ...about({ ...rule, location: whereIs(layer) }), image: formatReference(image) };
   // Registries delete old tags, so an older one that is missing may once have been right.
-  const severity = order !== undefined && order < 0 ? 'warning' : 'error';
+  // A file may also hold a placeholder, or be shared with an Application that is further on.
+  const isCertain = inSpec ? order === undefined || order >= 0 : missing && order !== undefined;
+  const severity = isCertain ? 'error' : 'warning';
   const shadowed: Finding = {
     code: 'override-shadowed',
     severity,
-    message: `The Application sets the tag ${image.tag}, but ${nameOf(hider)} hides that, so ${site.text} runs.`,
-    fix: 'Remove the value from the Application, or set it in the override file.',
+    message: `The ${inSpec ? 'Application' : 'file'} sets the tag ${image.tag}, but ${nameOf(hider)} hides that, so ${site.text} runs.`,
+    fix: `Remove the value from the ${inSpec ? 'Application' : 'file'}, or set it in the override file.`,
     ...where,
   };
   if (!missing) return order !== undefined && order > 0 ? [shadowed] : [];
   const message = `The registry has no tag ${image.tag}. It would fail to pull once the override file is gone.`;
   return [shadowed, { code: 'image-missing', severity, message, fix: 'Correct the tag, or remove it.', ...where }];
+}
+
+function setsTag({ part }: ImageLayer): boolean {
+  return part === 'image' || part === 'tag';
+}
+
+/** The values file or kustomization that would decide without the override file. Manifests and charts hold defaults. */
+function isTypedInFile(layer: ImageLayer, { layers }: Site): boolean {
+  const strongest = layers.findLast((other) => setsTag(other) && other.holder.kind !== 'override');
+  return layer === strongest && (layer.kind === 'values-file' || layer.kind === 'kustomization');
 }
 
 function hiddenParameters({ source, trace }: Survey): Finding[] {

@@ -8,7 +8,7 @@ import type { KubeObject } from '../../kube/objects.js';
 import { InputError, messageOf, UnavailableError } from '../../system/errors.js';
 import { MissingProgramError } from '../../system/run.js';
 import type { Path } from '../../system/shape.js';
-import type { Assignment, FilePlace, Place } from '../plan/draft.js';
+import type { Assignment, Draft, FilePlace, Place } from '../plan/draft.js';
 import type { Automation, CurrentVersion, UpdateRule, WriteBack } from '../rules/types.js';
 import { TargetFault } from '../targets/site.js';
 import type { View } from './origins.js';
@@ -56,6 +56,8 @@ export interface Slot {
   assign(next: ImageReference): Assignment[];
   /** The version if one of `files` had this text. */
   versionWith(file: FilePlace, text: string): Promise<CurrentVersion | undefined>;
+  /** For an Application: the files that set its image, and its reference under a draft, by the files alone. */
+  reading?: { files: FilePlace[]; textUnder(draft: Draft): Promise<string | undefined> };
   /** The objects that run the image. It may take a render. */
   workloads(): Promise<KubeObject[]>;
 }

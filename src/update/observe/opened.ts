@@ -4,10 +4,11 @@ import { type Repositories, withEdits } from '../../argocd/repositories.js';
 import type { Written } from '../../argocd/written.js';
 import { type Manifest, manifestsIn } from '../../manifests/manifest.js';
 import { InputError } from '../../system/errors.js';
-import type { FilePlace, Place } from '../plan/draft.js';
+import { fieldsAt } from '../../system/shape.js';
+import type { Draft, FilePlace, Place } from '../plan/draft.js';
 import type { ApplicationRules, CurrentVersion } from '../rules/types.js';
 import { Renders } from '../targets/renders.js';
-import { currentOf, fileOf, type Writing } from '../targets/site.js';
+import { currentOf, fileOf, type Site, type Writing } from '../targets/site.js';
 import { candidatesOf, type Claim } from '../targets/sites.js';
 import { Survey } from '../targets/survey.js';
 
@@ -44,21 +45,46 @@ export async function versionWith(
   file: FilePlace,
   text: string,
 ): Promise<CurrentVersion | undefined> {
-  const { application, writing, surveys } = opened;
+  const { application, writing } = opened;
   const repositories = withEdits(opened.repositories, (tree) =>
     tree === file.tree ? new Map([[file.path, text]]) : undefined,
   );
-  try {
-    const isSpec =
-      writing.spec && 'tree' in writing.spec && writing.spec.tree === file.tree && writing.spec.path === file.path;
+  const isSpec =
+    writing.spec && 'tree' in writing.spec && writing.spec.tree === file.tree && writing.spec.path === file.path;
+  const site = await siteAmong(opened, claim, async () => {
     const earlier = isSpec ? earlierApplication(application, file, text) : application;
-    const source: OpenSource | undefined =
-      earlier && (await openSources(earlier, repositories))[surveys.indexOf(claim.survey)];
+    return earlier ? openSources(earlier, repositories) : [];
+  });
+  return site && currentOf(claim.rule, site);
+}
+
+/** The reference of a site once a draft is written. */
+export async function textUnder(draft: Draft, opened: Opened, claim: Claim): Promise<string | undefined> {
+  return (await siteAmong(opened, claim, () => sourcesUnder(draft, opened)))?.text;
+}
+
+/** The draft must be complete. */
+export function sourcesUnder(draft: Draft, { application, writing, repositories }: Opened): Promise<OpenSource[]> {
+  const { manifest } = application;
+  const spec = writing.method === 'argocd' && writing.spec && fieldsAt(draft.document(writing.spec).value, 'spec');
+  const edited = spec ? withManifest(application, { ...manifest, object: { ...manifest.object, spec } }) : application;
+  return openSources(edited, {
+    open: async (address, asker) => draft.applied(await repositories.open(address, asker)),
+  });
+}
+
+/** A claim's site in another state of the Application's sources, by the files alone. */
+async function siteAmong(
+  { writing, surveys }: Opened,
+  claim: Claim,
+  open: () => Promise<OpenSource[]>,
+): Promise<Site | undefined> {
+  try {
+    const source = (await open())[surveys.indexOf(claim.survey)];
     const found = source
       ? await candidatesOf([new Survey(source, writing.target, NO_RENDERS)], claim.rule, writing)
       : [];
-    const same = found.find(({ site }) => site.id === claim.site.id) ?? (found.length === 1 ? found[0] : undefined);
-    return same && currentOf(claim.rule, same.site);
+    return (found.find(({ site }) => site.id === claim.site.id) ?? (found.length === 1 ? found[0] : undefined))?.site;
   } catch (error) {
     // An old version of one file need not fit the present ones.
     if (error instanceof InputError) return undefined;
@@ -82,6 +108,6 @@ function earlierApplication(
 }
 
 /** The same Application with another spec. */
-export function withManifest(application: Application, manifest: Manifest): Application {
+function withManifest(application: Application, manifest: Manifest): Application {
   return { ...application, manifest, document: undefined, sources: parseApplication(manifest).sources };
 }

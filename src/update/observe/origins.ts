@@ -130,6 +130,7 @@ export class Origins {
     const { store, accessTo } = this.options;
     const { repoURL, targetRevision } = address;
     const accessOf = (): GitAccess | undefined => reach.access ?? accessTo?.(repoURL, project);
+    await store.requireUsable(address);
     if (!reach.access) {
       const tree = await store.open(address, { project });
       const origin = store.originOf(tree);

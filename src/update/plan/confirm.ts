@@ -1,18 +1,15 @@
 // Reads an Application as it would be after its updates, to see that each takes effect and nothing else changes.
-import { openSources } from '../../argocd/open-source.js';
-import { withEdits } from '../../argocd/repositories.js';
 import { whereIs } from '../../argocd/written.js';
 import type { Finding } from '../../findings/types.js';
 import { formatReference, type ImageReference, tryParseReference } from '../../image/reference.js';
 import { groupBy } from '../../system/collections.js';
-import { fieldsAt } from '../../system/shape.js';
 import { nameOf } from '../observe/hidden-values.js';
 import { findingFor, type Slot, type Update } from '../observe/job.js';
-import { type Opened, placeOf, withManifest } from '../observe/opened.js';
+import { type Opened, placeOf, sourcesUnder } from '../observe/opened.js';
 import { isImageOf, runs, type Site, TargetFault } from '../targets/site.js';
 import { candidatesOf, type Claim } from '../targets/sites.js';
 import { Survey } from '../targets/survey.js';
-import { type Draft, placeKey } from './draft.js';
+import { placeKey } from './draft.js';
 import { replay } from './replay.js';
 
 type Move = Update & Claim;
@@ -29,7 +26,7 @@ export async function objectionTo(
   const last = moves.at(-1);
   if (!last) return undefined;
   try {
-    const sources = await reopen(opened, replay(updates).draft);
+    const sources = await sourcesUnder(replay(updates).draft, opened);
     for (const [before, own] of groupBy(moves, ({ survey }) => survey)) {
       const source = sources[opened.surveys.indexOf(before)] ?? before.source;
       const after = new Survey(
@@ -45,16 +42,6 @@ export async function objectionTo(
   } catch (error) {
     return { ...findingFor(error, last.rule), image: formatReference(last.next) };
   }
-}
-
-function reopen({ application, writing, repositories }: Opened, draft: Draft): ReturnType<typeof openSources> {
-  const { manifest } = application;
-  const spec = writing.method === 'argocd' && writing.spec && fieldsAt(draft.document(writing.spec).value, 'spec');
-  const edited = spec ? withManifest(application, { ...manifest, object: { ...manifest.object, spec } }) : application;
-  return openSources(
-    edited,
-    withEdits(repositories, (tree) => draft.textsIn(tree)),
-  );
 }
 
 async function requireEffect(move: Move, all: readonly Move[], after: Survey, opened: Opened): Promise<void> {

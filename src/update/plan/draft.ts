@@ -47,6 +47,7 @@ export interface DraftDocument {
 export class Draft {
   readonly live = new Map<Application, LiveDocument>();
   private readonly files = new Map<SourceTree, Map<string, DraftFile>>();
+  private readonly trees = new Map<SourceTree, SourceTree>();
 
   document(place: Place): DraftDocument {
     if ('live' in place) return remember(this.live, place.live, () => new LiveDocument(place.live.manifest.object));
@@ -58,6 +59,14 @@ export class Draft {
   textsIn(tree: SourceTree): Map<string, string> {
     const files = [...(this.files.get(tree) ?? [])].filter(([, file]) => file.changed());
     return new Map(files.map(([path, file]) => [path, file.text()]));
+  }
+
+  /** A tree as it would be afterwards. Later edits do not show in it. */
+  applied(tree: SourceTree): SourceTree {
+    return remember(this.trees, tree, () => {
+      const texts = this.textsIn(tree);
+      return texts.size > 0 ? tree.withEdits(texts) : tree;
+    });
   }
 
   /** The text that a file's edits were planned on; undefined if there was no such file. */

@@ -13,6 +13,7 @@ import type { Gates } from '../observe/gates.js';
 import { about, findingFor, type Job, type Observation, type Slot, type Update } from '../observe/job.js';
 import type { View } from '../observe/origins.js';
 import { Rollbacks } from '../observe/rollbacks.js';
+import { harmToOthers, replayHarmless } from './bystanders.js';
 import type { Part, Stragglers } from './part.js';
 import { replay, replaySound } from './replay.js';
 
@@ -84,7 +85,7 @@ export class Planner {
     const proposals = await this.each(observations, 'Choosing', choose, { stragglers });
     plan.findings.push(...proposals.flatMap(({ findings }) => findings), ...rollbacks.findings);
 
-    const sound = replaySound(
+    const sound = await replayHarmless(
       proposals.flatMap((proposal) => proposal.updates),
       slots,
     );
@@ -94,6 +95,12 @@ export class Planner {
     const leaders = wanted.filter((update) => !riders.has(update));
     const admitted = new Set(leaders.slice(0, maxChanges ?? part?.allow(leaders.length)));
     plan.updates = wanted.filter((update) => admitted.has(riders.get(update) ?? update));
+    if (plan.updates.length < sound.updates.length) {
+      // An update that is left out may have been what shielded its Application from one that is made.
+      const harmful = await harmToOthers(plan.updates, slots);
+      plan.updates = plan.updates.filter((update) => !harmful.has(update));
+      plan.findings.push(...harmful.values());
+    }
     const waiting = wanted.filter((update) => !admitted.has(riders.get(update) ?? update));
     plan.findings.push(
       ...sound.refused.values(),

@@ -106,7 +106,7 @@ function unusedKeys({ paths, text }: Found, running: readonly string[]): TargetF
   const instead = running[0] ? `prints ${running[0]}` : 'prints no image of that repository';
   return new TargetFault(
     'target-ambiguous',
-    `The values give ${text} at ${key}, but the chart ${instead}, so its templates do not use that value.`,
+    `The values give ${text} at ${key}, but the chart ${instead}, so its templates do not use that value as it is.`,
     'Name the value that the templates use, with the annotation ALIAS.helm.image-tag or ALIAS.helm.image-spec.',
   );
 }

@@ -29,9 +29,8 @@ export async function applyPlan(desk: Desk, cluster: KubeClient | undefined): Pr
 }
 
 /** Where a commit or a push is asked for, what is current only in the user's checkout must not pass as up to date. */
-async function unpublished(origin: Origin, { plan, options, onlyByPush }: Desk): Promise<Finding[]> {
-  const isAsked = options.git === 'push' || (options.git === 'commit' && !onlyByPush);
-  if (!isAsked || options.dryRun || !origin.isLocal || !origin.inGit) return [];
+async function unpublished(origin: Origin, { plan, options }: Desk): Promise<Finding[]> {
+  if (options.git === 'edit' || options.dryRun || !origin.isLocal || !origin.inGit) return [];
   const moving = new Set(plan.updates.map(({ slot }) => slot));
   const files = plan.slots
     .flatMap((slot) => (moving.has(slot) ? [] : slot.files))

@@ -2,7 +2,7 @@ import type { ForgeName } from '../../forge/types.js';
 import type { CommitOptions } from '../../git/commit.js';
 
 export interface WriteOptions {
-  /** How far to go in git. In a clone, and for Applications from a cluster, nothing short of `push` is done. */
+  /** How far to go in git. In a clone, nothing short of `push` is done. */
   git: 'edit' | 'commit' | 'push';
   /** Write nothing anywhere. */
   dryRun?: boolean;

@@ -30,8 +30,6 @@ export interface Desk {
   ledger: Ledger;
   options: WriteOptions;
   registry: RegistryClient;
-  /** Whether a folder is only read unless there is a push, as when the Applications come from a cluster. */
-  onlyByPush: boolean;
   signal?: AbortSignal;
 }
 
@@ -50,7 +48,7 @@ export class RepositoryWriter {
     const { plan, ledger, options } = desk;
     const updates = options.git === 'edit' || !origin.inGit ? planned : this.committable(planned);
     if (updates.length === 0) return;
-    const staysHere = origin.isLocal && !desk.onlyByPush && options.git !== 'push';
+    const staysHere = origin.isLocal && options.git !== 'push';
     if (staysHere) return this.attempt({ branch: undefined, updates }, () => this.writeHere(updates));
 
     const slots = plan.slots.filter(({ files }) => files.some(({ tree }) => tree === origin.tree));

@@ -77,3 +77,16 @@ describe('a marked value', () => {
     expect((await update(scratch(files))).findings).toEqual([]);
   });
 });
+
+test.each([
+  ['1.9.0', ['error override-shadowed', 'error image-missing']],
+  ['1.1.O', ['warning override-shadowed', 'warning image-missing']],
+  ['0.9.0', []],
+])('the tag %s in a kustomization that the override file hides gives %j', async (newTag, expected) => {
+  const folder = scratch({
+    'apps.yaml': web,
+    ...kustomized('web', { web: IMAGE }, { images: [{ name: IMAGE, newTag }] }),
+    'web/.argocd-source-web.yaml': { kustomize: { images: [`${IMAGE}:1.1.0`] } },
+  });
+  expect((await update(folder)).findings.map(({ severity, code }) => `${severity} ${code}`)).toEqual(expected);
+});
