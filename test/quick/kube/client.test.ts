@@ -82,16 +82,20 @@ test('an informer survives 410, 500, a cut-off event and a silent connection', a
   const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion } });
   const event = (type, object) => `${JSON.stringify({ type, object })}\n`;
   const lists = [[item('gone', '1'), item('kept', '2')], [item('kept', '2')]];
-  const watches = [
-    (response) => response.end(event('ERROR', { code: 410, metadata: {} })),
+  const faults = [
     (response) => sendJson(response, {}, 500),
     (response) => response.write('{"type":"ADD', () => response.destroy()),
-    (response) => response.write(event('BOOKMARK', item(undefined, '7'))),
-    (response, query) => response.write(event('ADDED', item(`after-${query.get('resourceVersion')}`, '8'))),
   ];
+  // By state, not by turn: on a slow machine the informer may take any watch for silent, and ask again.
+  const answerWatch = (response, version) => {
+    if (lists.length > 0) response.end(event('ERROR', { code: 410, metadata: {} }));
+    else if (faults.length > 0) faults.shift()(response);
+    else if (version === '5') response.write(event('BOOKMARK', item(undefined, '7')));
+    else if (version === '7') response.write(event('ADDED', item('after-7', '8')));
+  };
   const { client } = await clientOf((request, response) => {
     const query = new URL(request.url, 'http://host').searchParams;
-    if (query.has('watch')) watches.shift()?.(response, query);
+    if (query.has('watch')) answerWatch(response, query.get('resourceVersion'));
     else sendJson(response, { metadata: { resourceVersion: '5' }, items: lists.shift() });
   });
   const changes = [];
