@@ -1,10 +1,10 @@
-// The image on the real cluster, installed by the chart in Argo CD's namespace, under the chart's own accounts.
+// The image on the real cluster, installed by the chart in the namespace `home`, under the chart's own accounts.
 import { randomBytes } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { APPLICATIONS } from '../../src/argocd/application.js';
 import { resource, SERVICES } from '../../src/kube/resources.js';
-import { install, installArgoKinds } from '../support/admission-lab.js';
+import { install, installArgoKinds, wholeFile } from '../support/admission-lab.js';
 import { application } from '../support/applications.js';
 import { admin, apply, kubectl, newNamespace, REGISTRY } from '../support/cluster.js';
 import { commitFiles, newCheckout } from '../support/git.js';
@@ -29,7 +29,7 @@ import { until } from '../support/wait.js';
 
 const HOOK_SECRET = 'secret-of-the-registry';
 const unique = (name) => `${name}-${randomBytes(4).toString('hex')}`;
-let argocd, gitea, forge, fragile;
+let home, argocd, gitea, forge, fragile;
 
 const project = (name, sourceRepos) =>
   object('argoproj.io/v1alpha1', 'AppProject', name, {
@@ -37,25 +37,24 @@ const project = (name, sourceRepos) =>
     spec: { sourceRepos, destinations: [{ server: '*', namespace: '*' }] },
   });
 
+function setUpArgo() {
+  const login = { url: forge.url, username: gitea.username, password: gitea.token };
+  const labels = { 'argocd.argoproj.io/secret-type': 'repo-creds' };
+  return apply([project('default', ['*']), secret('forge', login, { labels })], argocd);
+}
+
 beforeAll(async () => {
   [argocd, gitea] = await Promise.all([installArgoKinds(), startGitea(), buildImage()]);
   [forge, fragile] = await Promise.all([relay(gitea.url), relay(`http://${REGISTRY}`)]);
-  await kubectl(['label', 'namespace', argocd, 'pod-security.kubernetes.io/enforce=restricted']);
+  home = await newNamespace(wholeFile, { 'pod-security.kubernetes.io/enforce': 'restricted' });
   const registries = [`${LAB}:5000`, fragile.host].map((host) => ({
     name: host,
     prefix: host,
     api_url: `http://${host}`,
   }));
-  const login = { url: forge.url, username: gitea.username, password: gitea.token };
-  await apply(
-    [
-      project('default', ['*']),
-      secret('forge', login, { labels: { 'argocd.argoproj.io/secret-type': 'repo-creds' } }),
-      secret('argocd-image-updater-secret', { 'webhook.harbor-secret': HOOK_SECRET }),
-    ],
-    argocd,
-  );
-  await installChart(argocd, {
+  await setUpArgo();
+  await apply(secret('argocd-image-updater-secret', { 'webhook.harbor-secret': HOOK_SECRET }), home);
+  await installChart(home, {
     argocdNamespace: argocd,
     imageUpdater: { config: { 'registries.conf': toYaml({ registries }), 'git.user': 'Image Robot' } },
     update: {
@@ -67,11 +66,11 @@ beforeAll(async () => {
     },
     rotate: { exec: true },
     admission: { replicas: 1 },
-    presync: { accounts: [{ namespace: argocd, argocdCredentials: true }] },
+    presync: { accounts: [{ namespace: home, argocdCredentials: true }] },
   });
 }, 1_200_000);
 
-beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await describeRelease(argocd))));
+beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await describeRelease(home))));
 
 /** A repository in Gitea, with the `url` at which pods reach it. */
 async function newRepository(checkout) {
@@ -113,7 +112,7 @@ async function announce({ name, image }, tag, address, authorization = HOOK_SECR
 }
 
 const webhookService = async () =>
-  (await admin.get(SERVICES, { namespace: argocd, name: 'lockstep-update-hooked-webhook' })).spec.clusterIP;
+  (await admin.get(SERVICES, { namespace: home, name: 'lockstep-update-hooked-webhook' })).spec.clusterIP;
 
 function setImage(name, image, ...flags) {
   const patch = JSON.stringify({ spec: { source: { kustomize: { images: [image] } } } });
@@ -141,7 +140,7 @@ async function newCache(context) {
   await apply([redis.redisServer({ annotations: { 'lockstep/overlap': 'redis' } }), ...clients], namespace);
   for (const name of ['cache', 'api', 'web']) await redis.untilReady(namespace, name);
   await redis.untilServed(namespace, ['api', 'web']);
-  const { leader } = await replicasOf(argocd, 'rotate');
+  const { leader } = await replicasOf(home, 'rotate');
   await until('the controller is ready', async () => (await fetch(`http://${leader.status.podIP}:9090/readyz`)).ok);
   return { namespace, hold: `${clients[0].spec.template.spec.volumes[0].hostPath.path}/hold` };
 }
@@ -149,7 +148,7 @@ async function newCache(context) {
 async function expectRotatedOnce(namespace) {
   await until('the server has restarted', async () => (await redis.restarts(namespace)).cache > 0);
   await until('nothing more is owed', async () => {
-    const { leader } = await replicasOf(argocd, 'rotate');
+    const { leader } = await replicasOf(home, 'rotate');
     const metrics = await (await fetch(`http://${leader.status.podIP}:9090/metrics`)).text();
     return /^lockstep_leader 1/m.test(metrics) && !/^lockstep_restarts_pending\S* [1-9]/m.test(metrics);
   });
@@ -172,22 +171,6 @@ describe('in normal work', () => {
     await shop.push('1.1.0');
     await shop.untilCommitted('1.1.0');
     expect((await shop.commits()).map(({ author }) => author.name)).toEqual(['Operator', 'Image Robot', 'Image Robot']);
-  });
-
-  test.concurrent('a webhook does so long before the next poll, also through a standby', async (context) => {
-    const shop = await newShop(context, 'hooked');
-    await shop.untilCommitted('1.0.1');
-    const { standby } = await replicasOf(argocd, 'update-hooked');
-    const ways = { '1.1.0': await webhookService(), '1.2.0': `${standby.status.podIP}:8082` };
-    expect(await announce(shop, '1.1.0', ways['1.1.0'], 'another secret')).toBe(401);
-    for (const [tag, address] of Object.entries(ways)) {
-      await shop.push(tag);
-      const began = Date.now();
-      expect(await announce(shop, tag, address)).toBeLessThan(300);
-      await shop.untilCommitted(tag);
-      await context.annotate(`${tag} was in git ${Date.now() - began} ms after its webhook`);
-    }
-    expect(await shop.commits()).toHaveLength(4);
   });
 
   test.concurrent("nothing is written to a repository outside the Application's project", async (context) => {
@@ -246,7 +229,7 @@ describe('in normal work', () => {
     const { url } = await newRepository(checkout);
 
     const [refused, passed] = await Promise.all(
-      [bad, good].map((revision) => presync(argocd, url, revision, namespace)),
+      [bad, good].map((revision) => presync({ home, argocd }, url, revision, namespace)),
     );
     expect(refused).toEqual({
       status: 1,
@@ -254,6 +237,23 @@ describe('in normal work', () => {
     });
     expect(passed).toMatchObject({ status: 0 });
   });
+});
+
+// By itself, so that the latency that it reports is the product's.
+test('a webhook brings a commit long before the next poll, also through a standby', async (context) => {
+  const shop = await newShop(context, 'hooked');
+  await shop.untilCommitted('1.0.1');
+  const { standby } = await replicasOf(home, 'update-hooked');
+  const ways = { '1.1.0': await webhookService(), '1.2.0': `${standby.status.podIP}:8082` };
+  expect(await announce(shop, '1.1.0', ways['1.1.0'], 'another secret')).toBe(401);
+  for (const [tag, address] of Object.entries(ways)) {
+    await shop.push(tag);
+    const began = Date.now();
+    expect(await announce(shop, tag, address)).toBeLessThan(300);
+    await shop.untilCommitted(tag);
+    await context.annotate(`${tag} was in git ${Date.now() - began} ms after its webhook`);
+  }
+  expect(await shop.commits()).toHaveLength(4);
 });
 
 describe('when the leader is killed', () => {
@@ -281,7 +281,7 @@ describe('when the leader is killed', () => {
       await release('1.1.0');
       await until('both pushes are under way', () => caught.size === 2);
       expect([(await lost.commits()).length, (await unanswered.commits()).length]).toEqual([2, 3]);
-      await killLeader(argocd, 'update-hooked');
+      await killLeader(home, 'update-hooked');
       await lost.untilCommitted('1.1.0');
 
       await release('1.2.0');
@@ -303,7 +303,7 @@ describe('when the leader is killed', () => {
     writeFileSync(hold, '');
     await redis.setPassword(namespace, 'second-password');
     await until('a client is restarting', async () => (await redis.restarts(namespace)).api > 0);
-    await killLeader(argocd, 'rotate');
+    await killLeader(home, 'rotate');
     expect((await redis.restarts(namespace)).cache).toBe(0);
     rmSync(hold);
     await expectRotatedOnce(namespace);
@@ -313,12 +313,14 @@ describe('when the leader is killed', () => {
 test('the image has a named user, an init and its tools, and a read-only root', async () => {
   const script =
     'id -un; cat /proc/1/comm; ssh -G git.example >/dev/null && gpg --version >/dev/null && touch /opt/a 2>&1 || :';
-  const output = await kubectl(['exec', 'deployment/lockstep-admission', '-n', argocd, '--', 'sh', '-c', script]);
+  const output = await kubectl(['exec', 'deployment/lockstep-admission', '-n', home, '--', 'sh', '-c', script]);
   expect(output).toMatch(/^lockstep\ntini\n.*Read-only file system/);
 });
 
 test('after an upgrade to a single namespace, its narrower rights do', async (context) => {
-  await upgradeChart(argocd, { singleNamespace: true, pods: { replicas: 1 }, update: { shards: [] } });
+  argocd = home;
+  await setUpArgo();
+  await upgradeChart(home, { singleNamespace: true, pods: { replicas: 1 }, update: { shards: [] } });
   const shop = await newShop(context, 'none');
   await shop.untilCommitted('1.0.1');
   expect(await refusalOf(shop.name, `${shop.image}:1.0.10`)).toContain('1.0.10 does not exist');

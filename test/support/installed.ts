@@ -102,7 +102,7 @@ export async function allowOnly(namespace, prefix) {
 }
 
 /** Runs the manual's Job for an Application that Argo CD has begun to sync. */
-export async function presync(argocd, repoURL, revision, namespace) {
+export async function presync({ home, argocd }, repoURL, revision, namespace) {
   const name = `sync-${namespace}-${revision.slice(0, 7)}`;
   const app = application(
     name,
@@ -118,10 +118,10 @@ export async function presync(argocd, repoURL, revision, namespace) {
   Object.assign(containers[0], { image: IMAGE, args: ['presync', name, `--argocd-namespace=${argocd}`] });
   containers[0].volumeMounts.push({ name: 'config', mountPath: '/app/config' });
   volumes.push({ name: 'config', configMap: { name: 'argocd-image-updater-config' } });
-  await install({ ...job, metadata: { name, namespace: argocd } });
+  await install({ ...job, metadata: { name, namespace: home } });
   const ended = await until('the Job has ended', async () => {
-    const [pod] = await admin.list(PODS, { namespace: argocd, labelSelector: `job-name=${name}` });
+    const [pod] = await admin.list(PODS, { namespace: home, labelSelector: `job-name=${name}` });
     return pod.status.containerStatuses[0].state.terminated;
   });
-  return { status: ended.exitCode, log: await kubectl(['logs', `job/${name}`, '-n', argocd]) };
+  return { status: ended.exitCode, log: await kubectl(['logs', `job/${name}`, '-n', home]) };
 }
