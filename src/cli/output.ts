@@ -47,7 +47,7 @@ export class Progress {
     clearTimeout(this.waiting);
     if (Date.now() < this.next) {
       // No other line may follow for long, as when a registry hangs.
-      this.waiting = setTimeout(() => this.show(text), this.next - Date.now()).unref();
+      this.waiting = setTimeout(() => this.show(text), Math.max(0, this.next - Date.now())).unref();
       return;
     }
     const { isTTY } = process.stderr;
