@@ -8,7 +8,8 @@ import { InputError } from '../system/errors.js';
 import { type ApplicationFlags, renderOptionsFrom, repositoriesFrom } from './application-flags.js';
 import { address, period, trueOrFalse } from './controller-options.js';
 import { commaList, duration, wholeNumber } from './options.js';
-import { cacheDirFrom, type RegistryFlags, registryFrom } from './registry-flags.js';
+import { registryFrom } from './registry-clients.js';
+import { cacheDirFrom, type RegistryFlags } from './registry-flags.js';
 
 export interface AdmissionFlags extends RegistryFlags, ApplicationFlags {
   admissionListen: Settings['listen'];

@@ -6,7 +6,7 @@ import type { Report } from '../findings/types.js';
 import type { KubeClient } from '../kube/client.js';
 import { SECRETS } from '../kube/resources.js';
 import { type ApplicationFlags, renderOptionsFrom, repositoriesFrom } from './application-flags.js';
-import { cacheDirFrom, registryFrom, type RegistryFlags, trustFrom } from './registry-flags.js';
+import { cacheDirFrom, type RegistryFlags } from './registry-flags.js';
 
 /** Each option means what the flag of that name means. */
 export interface CheckOptions {
@@ -48,13 +48,13 @@ export async function check(given: CheckOptions): Promise<Report & { images: num
   // Like Helm, take the context's namespace. No install or upgrade runs a chart's tests.
   const release = { releaseName, namespace: namespace ?? cluster?.namespace, skipTests: true };
   const helm = { valuesFiles, set, setString, setFile, kubeVersion, ...release };
-  const registry = offline
-    ? undefined
-    : registryFrom(options, {
-        readSecret: async (namespace, name) => (await connected()).get(SECRETS, { namespace, name }),
-      });
+  const clients = offline ? undefined : await import('./registry-clients.js');
+  const trust = clients?.trustFrom(options);
+  const registry = clients?.registryFrom(options, {
+    readSecret: async (namespace, name) => (await connected()).get(SECRETS, { namespace, name }),
+  });
   try {
-    const systems = { cluster, registry, trust: trustFrom(options), renderApplications: applicationRenderer(options) };
+    const systems = { cluster, registry, trust, renderApplications: applicationRenderer(options) };
     return await runCheck({ paths, base, policies, namespace, platforms, helm, kustomize, onProgress, ...systems });
   } finally {
     await registry?.close();

@@ -26,7 +26,8 @@ import {
   withOutputFlags,
 } from './options.js';
 import { finish } from './output.js';
-import { cacheDirFrom, type RegistryFlags, registryFrom, trustFrom, withRegistryFlags } from './registry-flags.js';
+import { registryFrom, trustFrom } from './registry-clients.js';
+import { cacheDirFrom, type RegistryFlags, withRegistryFlags } from './registry-flags.js';
 
 interface Flags extends ApplicationFlags, ClusterFlags, OutputFlags, RegistryFlags {
   policy?: string[];

@@ -20,7 +20,8 @@ import {
   withOutputFlags,
 } from './options.js';
 import { finish } from './output.js';
-import { type RegistryFlags, registryFrom, withRegistryFlags } from './registry-flags.js';
+import { registryFrom } from './registry-clients.js';
+import { type RegistryFlags, withRegistryFlags } from './registry-flags.js';
 
 interface Flags extends RegistryFlags, ClusterFlags, OutputFlags {
   semverConstraint?: string;

@@ -17,7 +17,8 @@ import {
   withDestinationFlag,
 } from './application-flags.js';
 import { type ClusterFlags, commaList, repeatable, wholeNumber } from './options.js';
-import { cacheDirFrom, type RegistryFlags, registryFrom, trustFrom } from './registry-flags.js';
+import { registryFrom, trustFrom } from './registry-clients.js';
+import { cacheDirFrom, type RegistryFlags } from './registry-flags.js';
 
 export interface UpdateFlags extends ApplicationFlags, RegistryFlags, ClusterFlags {
   policy?: string[];

@@ -11,7 +11,7 @@ import { messageOf } from '../system/errors.js';
 import type { Log } from '../system/log.js';
 import { readTextFile } from '../system/text-file.js';
 import type { Settings } from '../update/controller/settings.js';
-import { registriesConfOf, registryFrom } from './registry-flags.js';
+import { registriesConfOf, registryFrom } from './registry-clients.js';
 import { updaterFrom } from './update-flags.js';
 import type { UpdateJobFlags } from './updater-flags.js';
 import { webhookSettings } from './updater-flags-webhook.js';

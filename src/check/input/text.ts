@@ -12,12 +12,13 @@ import { type Manifest, wholeManifestsIn } from '../../manifests/manifest.js';
 
 export interface Objects {
   manifests: Manifest[];
-  /** How many objects there were, with the resource definitions that `manifests` leaves out. */
+  /** How many objects there were, with the definitions that `manifests` leaves out. */
   count: number;
 }
 
 const SEPARATOR = /^--- *\n/gm;
-const DEFINITION = /^kind: CustomResourceDefinition$/m;
+// The definitions of resources and roles say nothing about images, or about who needs whom.
+const DEFINITION = /^apiVersion: \S+\.k8s\.io\/.*\nkind: (?:CustomResourceDefinition|(?:Cluster)?Role(?:Binding)?)$/m;
 // Beyond this, the recogniser's patterns could overflow the stack. The API server refuses larger objects anyway.
 const LARGEST_DEFINITION = 3 * 2 ** 20;
 
