@@ -3,15 +3,25 @@
 # Arguments go to Vitest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-labs=3
 
 test/lab/install >/dev/null
 node scripts/build.js
 export LOCKSTEP_BUILT=1
 
+# Each lab's files take about as long as the others'.
+lab_of() {
+  case ${1##*/} in
+    rotate-* | watch.* | status-page.*) echo 0 ;;
+    controller-* | installed.*) echo 1 ;;
+    *) echo 2 ;;
+  esac
+}
+files=()
+for file in test/real/*.test.ts; do files[$(lab_of "$file")]+=" $file"; done
+
 pids=()
-for lab in $(seq $labs); do
-  test/lab/run vitest run --project real --passWithNoTests --shard "$lab/$labs" "$@" &
+for list in "${files[@]}"; do
+  test/lab/run vitest run --project real $list "$@" &
   pids+=($!)
 done
 status=0
