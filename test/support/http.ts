@@ -18,6 +18,8 @@ export async function serve(handle, tls, address = '127.0.0.1') {
     await handle(request, response);
   };
   const server = tls ? https.createServer(tls, listener) : http.createServer(listener);
+  // Only clients end idle connections. After a stall, the server's timer would reset one that holds an unread request.
+  server.keepAliveTimeout = 0;
   await new Promise((resolve) => server.listen(0, address, resolve));
   const host = `${address}:${server.address().port}`;
   const close = () =>
