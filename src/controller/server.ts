@@ -18,9 +18,11 @@ export interface Listener {
 
 /** Answers GET and HEAD on fixed paths. Without a host it listens on every address. */
 export async function serveRoutes(where: { host?: string; port: number }, routes: Routes): Promise<Listener> {
+  // No connection is kept, so a caller never sends on one that is just being closed.
+  const headers = { 'x-content-type-options': 'nosniff', connection: 'close' };
   const server = http.createServer((request, response) => {
     void answer(request, routes).then(({ status = 200, type = 'text/plain; charset=utf-8', body }) =>
-      response.writeHead(status, { 'content-type': type, 'x-content-type-options': 'nosniff' }).end(body),
+      response.writeHead(status, { 'content-type': type, ...headers }).end(body),
     );
   });
   try {

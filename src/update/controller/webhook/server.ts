@@ -55,7 +55,9 @@ const REPLIES = {
 type Result = keyof typeof REPLIES;
 
 const MAX_BODY = 1024 * 1024;
-const MAX_CONNECTIONS = 128;
+const MAX_CONNECTIONS = 512;
+// Longer than an Ingress keeps an idle connection, or it would lose a hint on one that is just being closed.
+const KEEP_ALIVE = 100_000;
 const RECEIVE_WITHIN = 30_000;
 const HOUR = 3_600_000;
 const BUILT_IN_RATE = { count: 1000, within: 10_000 };
@@ -153,7 +155,8 @@ function jsonIn(body: Buffer): unknown {
 }
 
 function plainServer(handle: RequestListener): Pick<TlsServer, 'listen' | 'close'> {
-  const server = http.createServer({ headersTimeout: RECEIVE_WITHIN, requestTimeout: RECEIVE_WITHIN }, handle);
+  const limits = { headersTimeout: RECEIVE_WITHIN, requestTimeout: RECEIVE_WITHIN, keepAliveTimeout: KEEP_ALIVE };
+  const server = http.createServer(limits, handle);
   server.maxConnections = MAX_CONNECTIONS;
   return {
     async listen(where) {
