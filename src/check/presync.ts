@@ -47,14 +47,15 @@ export async function readPendingSync(
 }
 
 /** Neither form outlasts its occasion: one belongs to an operation, and the other names what it lets through. */
-export function bypassOf({ application, revisions, pinned, info }: PendingSync): Finding | undefined {
+export function bypassOf({ application, revisions, pinned, manifests, info }: PendingSync): Finding | undefined {
   const named = (application.manifest.object.metadata.annotations?.[BYPASS] ?? '').split(',').map((one) => one.trim());
   const isNamed = (revision: string, index: number): boolean => {
     const given = named[index] ?? '';
     return given === revision || (/^[\da-f]{7,}$/.test(given) && revision.startsWith(given));
   };
   const reason = info.get(BYPASS)?.trim();
-  const isAnnotated = pinned && named.length === revisions.length && revisions.every(isNamed);
+  // Local manifests are no revision, so the annotation cannot name them.
+  const isAnnotated = pinned && manifests.length === 0 && named.length === revisions.length && revisions.every(isNamed);
   if (!reason && !isAnnotated) return undefined;
   const by = reason ? `the operation's info ${BYPASS} (${reason})` : `the annotation ${BYPASS}`;
   return {

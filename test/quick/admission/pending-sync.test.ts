@@ -92,6 +92,7 @@ describe('a bypass', () => {
     ['a', { revision: A }, false],
     ['true', { revision: A }, false],
     ['main', { revision: 'main' }, false],
+    ['main', { manifests: ['{}'] }, false],
     [`${A}, ${B}`, { sources: [at('x'), at('y')], revisions: [A, B] }, true],
     [A, { sources: [at('x'), at('y')], revisions: [A, B] }, false],
   ])('by the annotation %s holds for %j: %s', (value, sync, holds) => {
