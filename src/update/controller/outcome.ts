@@ -60,7 +60,12 @@ export function outcomeOf(claim: Claim<unknown>, share: Share): Outcome {
         ({ from, to }) => from === image.current && repositoryIn(to) === image.repository,
       );
       const requests = share.writes.flatMap(({ pullRequest }) => pullRequest?.url ?? []);
-      const isProposed = image.choice === 'update' && !(change && hasLanded(change)) && requests.length === 1;
+      // The writes are the whole lane's, so the request may be another Application's.
+      const waits = share.findings.some(
+        (one) => one.code === 'update-held' && repositoryIn(one.image) === image.repository,
+      );
+      const isOnBranch = change ? change.status === 'proposed' : waits;
+      const isProposed = image.choice === 'update' && isOnBranch && requests.length === 1;
       return {
         ...image,
         written: change && hasLanded(change) ? change.to : undefined,

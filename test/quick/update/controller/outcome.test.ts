@@ -39,3 +39,18 @@ test("a hint heals only its own image's findings", () => {
   expect(after.found).toEqual([missing(DB)]);
   expect(after.reasons).toContain('PartialErrors');
 });
+
+test("an image shows the lane's pull request only if its update is on that branch", () => {
+  const pullRequestWith = (share) => {
+    const application = { repositories: new Set([API]) };
+    const images = [{ repository: API, choice: 'update', current: `${API}:1` }];
+    const writes = [{ pullRequest: { url: 'https://git.example/pulls/7' } }];
+    const whole = { findings: [], changes: [], images, writes, ...share };
+    return outcomeOf({ application, whole: true, repositories: application.repositories }, whole).images[0].pullRequest;
+  };
+  const proposed = { changes: [{ from: `${API}:1`, to: `${API}:2`, status: 'proposed' }] };
+  const [waiting, failed] = ['update-held', 'write-failed'].map((code) => ({
+    findings: [{ code, image: `${API}:2` }],
+  }));
+  expect([proposed, waiting, failed].map((share) => pullRequestWith(share) !== undefined)).toEqual([true, true, false]);
+});
