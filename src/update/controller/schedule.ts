@@ -55,10 +55,13 @@ export class Schedule<Round extends Numbered> {
     this.tidy(application, state);
   }
 
-  /** Its rules have changed or gone, so nothing that is under way for it may be written. */
-  drop(application: Managed): void {
-    for (const claim of this.states.get(application)?.claims ?? []) claim.repositories.clear();
+  /** Its rules have changed or gone, so nothing that is under way for it may be written. Gives the images left undone. */
+  drop(application: Managed): string[] {
+    const { hinted, claims = [] } = this.states.get(application) ?? {};
+    const undone = [...(hinted?.keys() ?? []), ...[...claims].flatMap(({ repositories }) => [...repositories])];
+    for (const claim of claims) claim.repositories.clear();
     this.states.delete(application);
+    return undone;
   }
 
   /** False once the Application is dropped. */

@@ -140,17 +140,17 @@ export class Term {
   }
 
   private onApplication(next: Managed | undefined, previous: Managed | undefined): void {
-    if (previous) {
-      this.schedule.drop(previous);
-      this.reporter.touchUpdatersOf(previous);
-    }
+    const undone = previous ? this.schedule.drop(previous) : [];
+    if (previous) this.reporter.touchUpdatersOf(previous);
     if (previous && !next) {
       this.lostApplications = true;
       if (previous.imageUpdaters.length === 0) this.parts.metrics.forget(labelsOf(previous));
     }
-    const { onlyHints, whenDone } = this.parts.settings;
     // The first poll takes those that were there at the start.
-    if (next && this.nextPoll !== undefined && !onlyHints && !whenDone) this.schedule.want(next, this.wish(true));
+    if (!next || this.nextPoll === undefined) return;
+    // In every mode: the job's own patch of a spec comes here too, and must lose no finding and no hint.
+    const hinted = undone.filter((repository) => next.repositories.has(repository));
+    this.schedule.want(next, this.wish(true), this.parts.settings.onlyHints ? hinted : undefined);
   }
 
   private onImageUpdater(key: string): void {
