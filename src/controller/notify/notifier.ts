@@ -6,6 +6,7 @@ import { messageOf } from '../../system/errors.js';
 import { pause } from '../../system/pause.js';
 import type { JobContext } from '../job.js';
 import { type Entry, FindingBook } from './book.js';
+import { FORMATS } from './messages.js';
 import { eventOutlet, type Outlet, type Webhook, webhookOutlet } from './outlets.js';
 import { ToldRecord } from './record.js';
 
@@ -21,6 +22,8 @@ const LOOK_EVERY = 250;
 /** Findings come in bursts, so a message waits this long for the rest. */
 const GATHER_FOR = 2000;
 const LONGEST_BACKOFF = 5 * 60_000;
+/** For the record and for Events: new findings wait as long as one namespace's refused Event does. */
+const LONGEST_CLUSTER_BACKOFF = 30_000;
 const LAST_SAVE_LIMIT = 3000;
 const RECORD = 'record';
 
@@ -130,11 +133,8 @@ export class Notifier {
 
   /** Tries until it works or the term ends. */
   private async persist(what: string, signal: AbortSignal, work: () => Promise<void>, gap = 0): Promise<void> {
-    for (
-      let delay = LOOK_EVERY;
-      !signal.aborted;
-      delay = Math.min(2 * delay, what === RECORD ? 30_000 : LONGEST_BACKOFF)
-    ) {
+    const longest = what in FORMATS ? LONGEST_BACKOFF : LONGEST_CLUSTER_BACKOFF;
+    for (let delay = LOOK_EVERY; !signal.aborted; delay = Math.min(2 * delay, longest)) {
       try {
         await work();
         this.failures.delete(what);
