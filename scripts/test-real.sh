@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests on real components. They mostly wait for pods, so three labs share the files between them.
+# Runs the tests on real components. They mostly wait for pods, so several labs share the files between them.
 # Arguments go to Vitest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,11 +8,13 @@ test/lab/install >/dev/null
 node scripts/build.js
 export LOCKSTEP_BUILT=1
 
-# Each lab's files take about as long as the others'.
+# The first three take about equally long.
 lab_of() {
   case ${1##*/} in
     rotate-* | watch.* | status-page.*) echo 0 ;;
     controller-* | installed.*) echo 1 ;;
+    # It kills the API server.
+    kube-watch.*) echo 3 ;;
     *) echo 2 ;;
   esac
 }

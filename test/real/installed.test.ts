@@ -108,7 +108,10 @@ async function announce({ name, image }, tag, address, authorization = HOOK_SECR
     headers: { authorization },
     body: JSON.stringify({ type: 'PUSH_ARTIFACT', event_data }),
   };
-  return (await until('the webhook answers', () => fetch(`http://${address}/webhook?type=harbor`, request))).status;
+  return until('the webhook answers', async () => {
+    const { status } = await fetch(`http://${address}/webhook?type=harbor`, request);
+    return status < 500 && status;
+  });
 }
 
 const webhookService = async () =>

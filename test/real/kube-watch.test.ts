@@ -40,8 +40,6 @@ test('an informer lists in pages, and misses nothing across a crash of the API s
   await put('d', 'd');
   await until('it has caught up', () => changes.length >= 6);
   expect(changes.slice(3).sort()).toEqual(['a to undefined', 'b to B', 'undefined to d']);
-  // The other components reconnect on their own; later tests need them.
-  await newNamespace();
 });
 
 function candidate(namespace, identity, log, leaseSeconds = 120) {
