@@ -153,6 +153,7 @@ subjects:
 {{- define "lockstep.rules.presync.argocd" }}
 - { apiGroups: [argoproj.io], resources: [applications, appprojects], verbs: [get] }
 {{- if .argocdCredentials }}
+- { apiGroups: [''], resources: [configmaps], resourceNames: [argocd-ssh-known-hosts-cm, argocd-tls-certs-cm], verbs: [get] }
 - { apiGroups: [''], resources: [secrets], verbs: [list] }
 {{- end }}
 {{- end }}
