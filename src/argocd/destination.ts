@@ -32,7 +32,7 @@ export class Destinations {
    */
   async clientFor(application: Application): Promise<KubeClient> {
     const { server, name } = application.destination;
-    const key = server?.replace(/\/+$/, '') || name;
+    const key = server?.replace(/(?<!\/)\/+$/, '') || name;
     if (!key) throw new UnavailableError('the Application names no destination cluster');
     const { contexts, kubeconfig } = this.options;
     const context = contexts?.get(key);
@@ -56,7 +56,7 @@ export class Destinations {
       namespace: this.options.argocdNamespace,
       labelSelector,
     }));
-    const matching = secrets.filter((secret) => valueIn(secret, key).replace(/\/+$/, '') === value);
+    const matching = secrets.filter((secret) => valueIn(secret, key).replace(/(?<!\/)\/+$/, '') === value);
     const [secret] = matching.toSorted(
       (a, b) => Number(valueIn(b, 'project') === project) - Number(valueIn(a, 'project') === project),
     );

@@ -93,7 +93,7 @@ function isSameContainer(written: Subject, rendered: Subject): boolean {
 
 /** A template may put a registry in front. */
 function isSameName(traced: string, rendered: string): boolean {
-  const [one, other] = [traced, rendered].map((text) => text.replace(/(?::[^/@]*)?(?:@.*)?$/s, ''));
+  const [one, other] = [traced, rendered].map((text) => text.replace(/@.*/s, '').replace(/:[^/:]*$/, ''));
   return `/${other}`.endsWith(`/${one}`);
 }
 

@@ -125,7 +125,7 @@ export function substitute({ application, source, tree }: OpenSource, text: stri
     ['ARGOCD_APP_SOURCE_TARGET_REVISION', source.targetRevision],
   ]);
   return text.replace(
-    /\$(?:\{([^}]*)\}|([*#$@!?\d-]|\w+))/g,
+    /\$(?:\{([^}$]*)\}|([*#$@!?\d-]|\w+))/g,
     (_, braced?: string, bare?: string) => variables.get(braced ?? bare ?? '') ?? '',
   );
 }

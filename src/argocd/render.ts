@@ -1,3 +1,4 @@
+import { groupOf } from '../kube/objects.js';
 import { type Manifest, manifestsIn, parseManifests } from '../manifests/manifest.js';
 import type { KustomizeOptions } from '../render/kustomize.js';
 import type { Application } from './application.js';
@@ -37,8 +38,8 @@ export async function renderApplication(
 
 /** Where several sources make the same object, Argo CD takes the last. */
 export function lastOfEach(rendered: readonly Manifest[][]): Manifest[] {
-  const keyOf = ({ object: { apiVersion, kind, metadata } }: Manifest): string =>
-    [apiVersion.replace(/\/?[^/]*$/, ''), kind, metadata.namespace, metadata.name].join('/');
+  const keyOf = ({ object }: Manifest): string =>
+    [groupOf(object), object.kind, object.metadata.namespace, object.metadata.name].join('/');
   return rendered.flatMap((manifests, index) => {
     const later = new Set(
       rendered

@@ -60,7 +60,7 @@ export async function writeCommit(git: Git, tree: string, parents: string[], opt
   const footer = [...trailers, ...signature].map(({ key, value }) => `${key}: ${value}`.replace(/\p{Cc}+/gu, ' '));
   const signs = signing ?? (await git.optional(['config', '--type=bool', 'commit.gpgSign'])) === 'true';
   // Git reads only the last paragraph as trailers, so ours join any that the message ends with.
-  const gap = /\n\n([\w-]+: .*\n?)+$/.test(message) ? '\n' : '\n\n';
+  const gap = /\n(?:\n[\w-]+: .*)+$/.test(message) ? '\n' : '\n\n';
   return git
     .with({
       env: {

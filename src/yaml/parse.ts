@@ -26,7 +26,7 @@ function eventsOf(source: Source, span: string, start: number): Event[] {
     if (!(error instanceof YAMLException)) throw error;
     const offset = start + Math.min(error.mark?.position ?? 0, span.length - 1);
     // A template's braces often break the syntax only a few lines further down.
-    const template = /^[^#"'\n]*\{\{/m.exec(span.slice(0, span.indexOf('\n', offset - start) + 1 || undefined));
+    const template = /(?<![^\n])[^#"'\n]*\{\{/.exec(span.slice(0, span.indexOf('\n', offset - start) + 1 || undefined));
     if (template && offset - start - template.index < 400) {
       throw new InputError(UNRENDERED_TEMPLATE, source.locate(start + template.index));
     }

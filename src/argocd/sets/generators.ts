@@ -50,7 +50,7 @@ interface Match {
   content: Fields;
 }
 
-function selected(paths: string[], rules: unknown[], dialect: 'flat' | 'path'): string[] {
+function selected(paths: string[], rules: unknown[], dialect: 'git' | 'path'): string[] {
   return paths.filter((path) => {
     const matching = rules.filter((rule) => {
       const pattern = stringAt(rule, 'path') ?? '';
@@ -71,7 +71,7 @@ function directories(tree: SourceTree, generator: Fields): Match[] {
 function files(tree: SourceTree, generator: Fields): Match[] {
   const rules = listAt(generator, 'files');
   if (rules.length === 0) throw new InputError('a git generator has neither directories nor files');
-  const paths = selected([...tree.walk('.')].sort(), rules, 'flat').filter((path) => tree.kind(path) === 'file');
+  const paths = selected([...tree.walk('.')].sort(), rules, 'git').filter((path) => tree.kind(path) === 'file');
   return paths.flatMap((path) =>
     [tree.documents(path)[0]?.value ?? {}].flat().map((content): Match => {
       if (isFields(content)) return { folder: posix.dirname(path), filename: posix.basename(path), content };

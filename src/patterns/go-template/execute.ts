@@ -1,7 +1,7 @@
 import { isFields } from '../../system/shape.js';
 import { callFunction } from './functions.js';
 import type { Block, Node, Pipeline, Term } from './parse.js';
-import { checkLength, isNil, isTrue, kindOf, MAX_TEXT_LENGTH, show, sortedEntries, TemplateFault } from './values.js';
+import { checkLength, isNil, isTrue, kindOf, show, sortedEntries, TemplateFault } from './values.js';
 
 export interface TemplateOptions {
   /** Go's `missingkey=error`. Without it, a missing key prints `<no value>`. */
@@ -58,7 +58,7 @@ class Run {
   }
 
   private branch({ kind, pipeline, body, otherwise }: Block): Jump {
-    const value = this.evaluate(pipeline.value);
+    const value = this.read(pipeline.value);
     this.bind(pipeline, [value]);
     if (!isTrue(value)) return this.list(otherwise);
     if (kind === 'with') this.variables.push({ name: '.', value });
@@ -66,9 +66,9 @@ class Run {
   }
 
   private range({ pipeline, body, otherwise }: Block): Jump {
-    const entries = entriesOf(this.evaluate(pipeline.value));
-    this.spend(entries.length);
-    if (entries.length === 0) return this.list(otherwise);
+    const [count, entries] = entriesOf(this.evaluate(pipeline.value));
+    this.spend(count);
+    if (count === 0) return this.list(otherwise);
     for (const [key, value] of entries) {
       const jump = this.scoped(() => {
         this.bind(pipeline, pipeline.variables.length === 2 ? [key, value] : [value]);
@@ -94,6 +94,14 @@ class Run {
     }
   }
 
+  /** A value that is about to be looked through, which takes longer for a large one. */
+  private read(term: Term): unknown {
+    const value = this.evaluate(term);
+    if (typeof value === 'string' || Array.isArray(value)) this.spend(value.length / 100);
+    else if (isFields(value)) this.spend(Object.keys(value).length);
+    return value;
+  }
+
   private field(owner: unknown, name: string): unknown {
     if (isFields(owner) && Object.hasOwn(owner, name)) return owner[name];
     if (!isFields(owner) && owner !== undefined) throw new TemplateFault(`${kindOf(owner)} has no field ${name}`);
@@ -104,12 +112,12 @@ class Run {
   private call(name: string, terms: readonly Term[]): unknown {
     const args: unknown[] = [];
     for (const term of terms) {
-      const value = this.evaluate(term);
+      const value = this.read(term);
       if ((name === 'and' || name === 'or') && isTrue(value) === (name === 'or')) return value;
       args.push(value);
-      if (typeof value === 'string') this.spend(value.length / 100);
     }
-    const result = callFunction(name, args);
+    if (name === 'has') this.weigh(args, 0);
+    const result = callFunction(name, args, (steps) => this.spend(steps));
     checkLength(this.weigh(result, 0));
     return result;
   }
@@ -149,16 +157,19 @@ class Run {
   }
 
   private spend(work: number): void {
-    if ((this.work += work) > MAX_WORK) throw new TemplateFault('it takes too many steps');
+    if ((this.work += work) > MAX_WORK) throw new TemplateFault(`it takes more than ${MAX_WORK} steps`);
   }
 }
 
-function entriesOf(value: unknown): [unknown, unknown][] {
-  if (isNil(value)) return [];
-  if (Array.isArray(value)) return [...value.entries()];
-  if (isFields(value)) return sortedEntries(value);
+function entriesOf(value: unknown): [count: number, entries: Iterable<[unknown, unknown]>] {
+  if (isNil(value)) return [0, []];
+  if (Array.isArray(value)) return [value.length, value.entries()];
+  if (isFields(value)) return [Object.keys(value).length, sortedEntries(value)];
   if (typeof value !== 'number' || !Number.isInteger(value))
     throw new TemplateFault(`range cannot go over ${kindOf(value)}`);
-  if (value > MAX_TEXT_LENGTH) throw new TemplateFault('it takes too many steps');
-  return Array.from({ length: value }, (_item, index) => [index, index]);
+  return [Math.max(value, 0), counting(value)];
+}
+
+function* counting(end: number): Generator<[number, number]> {
+  for (let index = 0; index < end; index++) yield [index, index];
 }

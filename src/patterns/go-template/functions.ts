@@ -1,6 +1,7 @@
 import { isFields } from '../../system/shape.js';
 import { counted } from '../../system/words.js';
 import { print, printf } from './format.js';
+import { REGEXP_FUNCTIONS, type Spend } from './regexps.js';
 import { SPRIG } from './sprig.js';
 import {
   asInteger,
@@ -47,25 +48,32 @@ const BUILT_IN: FunctionTable = {
   },
 };
 
-export const FUNCTIONS = new Map(
-  [BUILT_IN, SPRIG].flatMap((table) =>
-    [table.fixed, table.variadic].flatMap((group) =>
-      Object.entries(group).map(([name, call]) => [name, { call, takesMore: group === table.variadic }] as const),
-    ),
-  ),
-);
+interface Callable {
+  call: (spend: Spend, ...args: unknown[]) => unknown;
+  needs: number;
+  takesMore?: boolean;
+}
 
-export function callFunction(name: string, args: unknown[]): unknown {
+export const FUNCTIONS = new Map<string, Callable>();
+for (const { fixed, variadic } of [BUILT_IN, SPRIG]) {
+  for (const [name, plain] of Object.entries({ ...fixed, ...variadic })) {
+    const takesMore = Object.hasOwn(variadic, name);
+    FUNCTIONS.set(name, { call: (_spend, ...args) => plain(...args), needs: plain.length, takesMore });
+  }
+}
+for (const [name, call] of Object.entries(REGEXP_FUNCTIONS)) FUNCTIONS.set(name, { call, needs: call.length - 1 });
+
+export function callFunction(name: string, args: unknown[], spend: Spend): unknown {
   const known = FUNCTIONS.get(name);
   if (!known) throw new TemplateFault(`${name} is not a supported function`);
-  const { call, takesMore } = known;
-  if (args.length < call.length || (args.length > call.length && !takesMore)) {
+  const { call, needs, takesMore } = known;
+  if (args.length < needs || (args.length > needs && !takesMore)) {
     throw new TemplateFault(
-      `${name} takes ${takesMore ? 'at least ' : ''}${counted(call.length, 'argument')}, not ${args.length}`,
+      `${name} takes ${takesMore ? 'at least ' : ''}${counted(needs, 'argument')}, not ${args.length}`,
     );
   }
   try {
-    return call(...args);
+    return call(spend, ...args);
   } catch (error) {
     throw error instanceof TemplateFault ? new TemplateFault(`${name}: ${error.message}`) : error;
   }

@@ -2,9 +2,7 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { RE2JS } from 're2js';
 import { at } from '../../system/shape.js';
-import { compileRegexp } from '../regexp.js';
 import { quoted, toJson } from './format.js';
 import type { FunctionTable, TemplateFunction } from './functions.js';
 import {
@@ -74,14 +72,6 @@ export const SPRIG: FunctionTable = {
     b64dec: onText((text) => Buffer.from(text, 'base64').toString()),
     sha1sum: hash('sha1'),
     sha256sum: hash('sha256'),
-    regexMatch: onTexts((pattern, text) => regexp(pattern).test(text)),
-    regexFind: onTexts((pattern, text) => {
-      const matcher = regexp(pattern).matcher(text);
-      return matcher.find() ? matcher.group() : '';
-    }),
-    regexReplaceAll: (pattern, text, fresh) => regexReplace(asText(pattern), asText(text), asText(fresh)),
-    regexReplaceAllLiteral: (pattern, text, fresh) =>
-      regexReplace(asText(pattern), asText(text), asText(fresh).split('$').join('$$')),
     toString: (value: unknown) => show(value),
     toJson,
     int: toInteger,
@@ -145,33 +135,4 @@ function indent(width: unknown, text: unknown): string {
 
 function toInteger(value: unknown): number {
   return typeof value === 'object' ? 0 : Math.trunc(Number(value)) || 0;
-}
-
-function regexp(pattern: string): RE2JS {
-  const compiled = compileRegexp(pattern);
-  if ('fault' in compiled) throw new TemplateFault(compiled.fault);
-  return compiled;
-}
-
-/** With Go's `$1`, `${name}` and `$$`; a group that does not exist is empty. */
-function regexReplace(pattern: string, text: string, replacement: string): string {
-  const compiled = regexp(pattern);
-  const matcher = compiled.matcher(text);
-  let [result, end, steps] = ['', -1, 0];
-  const group = (_whole: string, braced?: string, bare?: string): string => {
-    const name = braced ?? bare;
-    if (name === undefined) return '$';
-    const index = /^\d+$/.test(name) ? Number(name) : at(compiled.namedGroups(), name);
-    const found = typeof index === 'number' && index <= compiled.groupCount() ? (matcher.group(index) ?? '') : '';
-    checkLength((steps += found.length + 1));
-    return found;
-  };
-  while (matcher.find()) {
-    // Go passes over an empty match right after another match.
-    if (matcher.end() === end) continue;
-    result += text.slice(Math.max(end, 0), matcher.start()) + replacement.replace(/\$(?:\$|\{(\w+)\}|(\w+))/g, group);
-    checkLength(result.length);
-    end = matcher.end();
-  }
-  return result + text.slice(Math.max(end, 0));
 }

@@ -31,7 +31,8 @@ export function isNil(value: unknown): value is null | undefined {
 }
 
 export function isTrue(value: unknown): boolean {
-  return typeof value === 'object' && value !== null ? Object.keys(value).length > 0 : Boolean(value);
+  if (Array.isArray(value)) return value.length > 0;
+  return isFields(value) ? Object.keys(value).length > 0 : Boolean(value);
 }
 
 export function byBytes(one: string, other: string): number {

@@ -8,7 +8,7 @@ import { wantedPods } from '../rollout.js';
 import type { Change } from './ensure.js';
 import { overlapKeys, redisContainers } from './settings.js';
 
-const REPLICATION = /^[^#\n]*(?:(?:master|primary)(?:auth|_password)|replicaof|slaveof|auth-pass)/im;
+const REPLICATION = /(?<![^\n])[^#\n]*(?:(?:master|primary)(?:auth|_password)|replicaof|slaveof|auth-pass)/i;
 
 /**
  * Whether the pods of a Redis log in to each other with a changed password. Without an overlap, the first to restart

@@ -63,7 +63,7 @@ function splitEntry(entry: Setting): { image: ImageReference; constraint?: strin
     const rest = entry.text.replace(/^image:\s+/, '');
     throw faultIn(entry, 'starts with "image: ", which belongs to a manifest', `Remove it:\n${rest}`);
   }
-  const text = tryParseReference(entry.text.replace(/:[^/@]*@/, '@')) ? entry.text.replace(/@.*/, '') : entry.text;
+  const text = tryParseReference(entry.text.replace(/:[^/@:]*@/, '@')) ? entry.text.replace(/@.*/, '') : entry.text;
   // Only a colon after the last slash starts the constraint. Any other is a port's.
   const colon = text.indexOf(':', text.lastIndexOf('/') + 1);
   if (colon < 0) return { image: referenceOf(entry, text) };

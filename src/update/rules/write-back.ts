@@ -44,7 +44,7 @@ function methodOf(setting: Setting): WriteBack {
 function branchesOf(setting: Setting): Pick<WriteBack, 'baseBranch' | 'pushBranch'> {
   // A template's own actions may hold colons, as in `{{ $image := … }}`.
   const [, base, push] = /^([^:]*)(?::(.*))?$/s.exec(setting.text) ?? [];
-  if (push?.replace(/\{\{.*?\}\}/gs, '').includes(':')) {
+  if (push?.replace(/\{\{.*?(?:\}\}|$)/gs, '').includes(':')) {
     throw faultIn(setting, 'has more than one ":"', 'Write BASE, BASE:PUSH or :PUSH.');
   }
   return { baseBranch: base || undefined, pushBranch: push || undefined };

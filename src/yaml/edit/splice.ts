@@ -143,12 +143,12 @@ function endOf(text: string, node: YamlNode): number {
     if (isLeftOut(node)) return past(text, node.end, /["']?[ \t]*:(?:[ \t]+[&!][^\s,\]}]*)*/y);
     if (node.style !== 'block') return node.end + quotesOf(node);
     // Blank lines after a block belong to it only if it keeps them.
-    const blankLines = /\n\n$/.test(node.text) ? /(?:\r\n|\n|\r)$/ : /\s*$/;
-    return text.slice(0, node.end).replace(blankLines, '').length;
+    const upToEnd = text.slice(0, node.end);
+    return (node.text.endsWith('\n\n') ? upToEnd.replace(/(?:\r\n|\n|\r)$/, '') : upToEnd.trimEnd()).length;
   }
   const last = lastChildOf(node);
   const inner = last ? endOf(text, last) : node.start + 1;
-  return node.flow ? past(text, inner, /(?:[\s,]|#[^\r\n]*)*[\]}]/y) : inner;
+  return node.flow ? past(text, inner, /(?:[\s,]|#[^\r\n]*[\r\n])*[\]}]/y) : inner;
 }
 
 function endOfLine(text: string, offset: number): number {

@@ -48,8 +48,8 @@ test.each([
   ['{{ repeat 999999999 "a" }}', 'more than 1048576 characters'],
   ['{{ printf "%999999999s" "a" }}', 'more than 1048576 characters'],
   ['{{ range 2000 }}{{ repeat 1000 "a" }}{{ end }}', 'more than 1048576 characters'],
-  ['{{ range 9999 }}{{ range 9999 }}{{ end }}{{ end }}', 'too many steps'],
-  ['{{ $l := list }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}{{ has $l $l }}', 'too many steps'],
+  ['{{ range 9999 }}{{ range 9999 }}{{ end }}{{ end }}', 'more than 1000000 steps'],
+  ['{{ $l := list }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}{{ has $l $l }}', 'more than 1000000 steps'],
   ['{{ $l := list }}{{ range 9999 }}{{ $l = list $l }}{{ end }}', 'nests deeper'],
   ['{{ if 1 }}'.repeat(200), 'nests deeper'],
 ])('%s is refused', (text, message) => {
