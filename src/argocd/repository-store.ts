@@ -1,5 +1,4 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
 import type { GitAccess } from '../git/access.js';
 import { type Checkout, findCheckout } from '../git/checkout.js';
@@ -9,6 +8,7 @@ import type { Workspace } from '../git/workspace.js';
 import { type ChartAccess, helmPull } from '../render/helm-pull.js';
 import { remember } from '../system/collections.js';
 import { InputError, messageOf, UnavailableError } from '../system/errors.js';
+import { temporaryFolder } from '../system/temporary.js';
 import { NotRenderedError } from './errors.js';
 import type { Repositories, RepositoryAddress } from './repositories.js';
 import { SourceTree } from './source-tree.js';
@@ -158,7 +158,7 @@ export class RepositoryStore implements Repositories {
   }
 
   private temporary(): string {
-    return (this.scratch ??= mkdtempSync(join(tmpdir(), 'lockstep-sources-')));
+    return (this.scratch ??= temporaryFolder('sources'));
   }
 }
 

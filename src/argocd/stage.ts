@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
-import { withTemporaryFolder } from '../render/sandbox.js';
 import { InputError } from '../system/errors.js';
+import { withTemporaryFolder } from '../system/temporary.js';
 import type { SourceTree } from './source-tree.js';
 
 const MAX_BYTES = 256 * 2 ** 20;
@@ -18,7 +18,7 @@ export class Stage {
 
   /** Errors from the work name the original files. */
   static use<Result>(work: (stage: Stage) => Promise<Result>): Promise<Result> {
-    return withTemporaryFolder(async (folder) => {
+    return withTemporaryFolder('render', async (folder) => {
       const stage = new Stage(folder);
       try {
         return await work(stage);

@@ -1,8 +1,10 @@
-import { realpathSync } from 'node:fs';
-import { codeOf, InputError } from '../system/errors.js';
+import { readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { codeOf, harmlessly, InputError, messageOf } from '../system/errors.js';
 import { unreadable } from '../system/text-file.js';
 import { listed } from '../system/words.js';
 import { complaint, Git, userEnvironment } from './command.js';
+import { CheckoutMover } from './move.js';
 import { Remote } from './remote.js';
 import { temporaryTree, type Tree } from './tree.js';
 import { redactUrls } from './url.js';
@@ -28,7 +30,7 @@ export async function findCheckout(folder: string): Promise<Checkout | undefined
   const { status, stdout, stderr } = await probe.attempt(['rev-parse', '--show-toplevel', '--absolute-git-dir']);
   if (/not a git repository|must be run in a work tree/.test(stderr)) return undefined;
   if (status !== 0) throw new InputError(complaint(stderr), { file: folder });
-  const [top = '', gitDir] = stdout.toString().split('\n');
+  const [top = '', gitDir = ''] = stdout.toString().split('\n');
   const root = realpathSync(top);
   const git = probe.with({ cwd: root, env: { GIT_DIR: gitDir, GIT_WORK_TREE: root } });
   const [ref, config = '', listing] = await Promise.all([
@@ -47,7 +49,7 @@ export async function findCheckout(folder: string): Promise<Checkout | undefined
     branch,
     remotes,
     pushRemote,
-    workspace: () => openWorkspace(new UserTree(root, git), branch, pushRemote),
+    workspace: () => openWorkspace(new UserTree(root, git, gitDir), branch, pushRemote),
     async exportTree(revision) {
       const commit = await git.commitOf(revision);
       if (!commit) throw new InputError(`git knows no revision ${JSON.stringify(revision)}; it may need fetching`);
@@ -88,14 +90,41 @@ async function openWorkspace(
 class UserWorkspace extends Workspace {
   constructor(
     private readonly tree: UserTree,
-    private readonly start: string,
+    private start: string,
     branch: string | undefined,
     private readonly remote: Remote | undefined,
   ) {
     super({ tree, head: start, branch, remote });
   }
 
+  override async refresh(): Promise<void> {
+    await this.tree.mover.recover();
+    await super.refresh();
+  }
+
+  protected override noteUnpushed(commit: string, base: string): void {
+    try {
+      writeFileSync(this.unpushedNote, `${commit} ${base}\n`);
+    } catch (error) {
+      throw new InputError(messageOf(error), { file: this.root });
+    }
+  }
+
+  private get unpushedNote(): string {
+    return join(this.tree.gitDir, 'lockstep-unpushed');
+  }
+
+  /** Commits that an earlier run made for a push, and neither pushed nor undid, are not the user's. */
+  private async disownUnpushed(): Promise<void> {
+    const note = harmlessly(() => readFileSync(this.unpushedNote, 'utf8')) ?? '';
+    const [, commit, base] = /^(\w+) (\w+)\n$/.exec(note) ?? [];
+    if (!commit || !base) return;
+    const { git } = this.tree;
+    if ((await git.isAncestor(this.start, commit)) && (await git.isAncestor(base, this.start))) this.start = base;
+  }
+
   protected override async requirePublished(tip: string | undefined): Promise<void> {
+    if (tip) await this.disownUnpushed();
     const known = tip ?? (this.branch && (await this.remote?.fetchBranch(this.branch)));
     const { git } = this.tree;
     if (
@@ -111,10 +140,15 @@ class UserWorkspace extends Workspace {
 }
 
 class UserTree implements Tree {
+  readonly mover: CheckoutMover;
+
   constructor(
     readonly root: string,
     readonly git: Git,
-  ) {}
+    readonly gitDir: string,
+  ) {
+    this.mover = new CheckoutMover(git, root, gitDir);
+  }
 
   async requireClean(paths: readonly string[]): Promise<void> {
     for (const state of ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'REBASE_HEAD']) {
@@ -128,15 +162,7 @@ class UserTree implements Tree {
     if (dirty.length > 0) throw new InputError(`commit or stash the changes to ${listed(dirty, 5)} first`);
   }
 
-  /** A two-way merge, as in `git switch`: it keeps staged and unstaged work, and refuses to overwrite any. */
-  async move(from: string, to: string): Promise<void> {
-    await this.git.attempt(['update-index', '-q', '--refresh']);
-    await this.git.text(['read-tree', '-m', '-u', from, to]);
-    try {
-      await this.git.text(['update-ref', '-m', 'lockstep', 'HEAD', to, from]);
-    } catch (error) {
-      await this.git.text(['read-tree', '-m', '-u', to, from]);
-      throw error;
-    }
+  move(from: string, to: string): Promise<void> {
+    return this.mover.move(from, to);
   }
 }

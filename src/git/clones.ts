@@ -1,14 +1,16 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { remember } from '../system/collections.js';
-import { InputError, messageOf } from '../system/errors.js';
+import { harmlessly, InputError, messageOf } from '../system/errors.js';
+import { removeFolder } from '../system/temporary.js';
 import type { GitAccess } from './access.js';
-import { Git, isolatedEnvironment, removeFolder, userEnvironment } from './command.js';
+import { Git, isolatedEnvironment, userEnvironment } from './command.js';
 import { checkRefName } from './names.js';
 import { Remote, type RemoteAddress } from './remote.js';
-import { takeSlot } from './slot.js';
+import { removeUnusedSlots, type Slot, takeSlot } from './slot.js';
+import { tidy } from './tidy.js';
 import { OwnTree } from './tree.js';
 import { normalizeRepositoryUrl, parseRepositoryUrl } from './url.js';
 import { Workspace } from './workspace.js';
@@ -33,6 +35,10 @@ const FORMAT = 'git-v1';
 const NOT_DAMAGE = /was cancelled|unable to access|RPC failed|has no (commit|branch)/;
 // Files get exactly the bytes that are in the repository, whatever its .gitattributes say.
 const ATTRIBUTES = '* -text -eol -filter -ident -working-tree-encoding\n';
+const HOUR = 3_600_000;
+/** Long enough for a weekly run. */
+const KEPT_UNUSED = 8 * 24 * HOUR;
+let nextSweep = 0;
 
 /** The kept clones that one run uses. Each repository and branch is fetched at most once. Close it when the run ends. */
 export class Clones {
@@ -64,9 +70,9 @@ export class Clones {
     return remember(this.opened, key + (target.ref ?? target.commit), () => {
       // Tags and commits share a clone, so the cache does not grow with each release.
       const id = createHash('sha256').update(`${place} ${repository.path} ${branchOf(target) ?? ''}`);
-      const { folder, release } = takeSlot(join(cache, FORMAT, id.digest('hex').slice(0, 32)));
-      this.releases.push(release);
-      return openClone(git, address, target, join(realpathSync(folder), 'clone'));
+      const slot = takeSlot(join(cache, FORMAT, id.digest('hex').slice(0, 32)));
+      this.releases.push(slot.release);
+      return openClone(git, address, target, slot);
     });
   }
 
@@ -76,6 +82,16 @@ export class Clones {
     this.targets.clear();
     this.opened.clear();
     for (const release of this.releases.splice(0)) release();
+    if (Date.now() < nextSweep) return;
+    nextSweep = Date.now() + HOUR;
+    await removeUnusedClones(this.options.cache);
+  }
+}
+
+/** Removes the clones that no run has opened for a long time. One that cannot be removed is left. */
+export async function removeUnusedClones(cache: string): Promise<void> {
+  for (const name of harmlessly(() => readdirSync(join(cache, FORMAT))) ?? []) {
+    await removeUnusedSlots(join(cache, FORMAT, name), KEPT_UNUSED).catch(() => undefined);
   }
 }
 
@@ -95,7 +111,8 @@ async function resolve(remote: Remote, name: string): Promise<Target> {
   throw new InputError(`${remote.url} has no ${name === 'HEAD' ? 'default branch' : `branch or tag ${name}`}`);
 }
 
-async function openClone(outside: Git, address: RemoteAddress, target: Target, folder: string): Promise<Workspace> {
+async function openClone(outside: Git, address: RemoteAddress, target: Target, slot: Slot): Promise<Workspace> {
+  const folder = join(realpathSync(slot.folder), 'clone');
   const gitDir = join(folder, 'git');
   const git = outside.with({ cwd: folder, env: { GIT_DIR: gitDir } });
   const remote = new Remote(git, address);
@@ -105,9 +122,12 @@ async function openClone(outside: Git, address: RemoteAddress, target: Target, f
     await tree.show(head);
     return new Workspace({ tree, head, branch: branchOf(target), remote });
   };
-  if (existsSync(join(gitDir, 'info/attributes'))) {
+  // It is written last, and a full disk leaves it empty.
+  if (harmlessly(() => readFileSync(join(gitDir, 'info/attributes'), 'utf8')) === ATTRIBUTES) {
     try {
-      removeLockFiles(folder);
+      // A dead run's git may still be writing an older commit's files. It cannot write into a folder that is gone.
+      if (slot.wasAbandoned) await removeFolder(join(folder, 'tree'));
+      await tidy(git, folder);
       return await open();
     } catch (error) {
       // Anything else may be damage, which a new clone mends.
@@ -119,12 +139,6 @@ async function openClone(outside: Git, address: RemoteAddress, target: Target, f
   await git.text(['init', '--quiet', '--bare', '--template=']);
   writeFileSync(join(gitDir, 'info/attributes'), ATTRIBUTES);
   return open();
-}
-
-/** The slot is ours, so any lock file in it was left by a crash. */
-function removeLockFiles(folder: string): void {
-  const inGit = readdirSync(join(folder, 'git'), { recursive: true, encoding: 'utf8' }).map((name) => `git/${name}`);
-  for (const name of ['index.lock', ...inGit]) if (name.endsWith('.lock')) rmSync(join(folder, name), { force: true });
 }
 
 async function obtain(git: Git, remote: Remote, target: Target): Promise<string> {

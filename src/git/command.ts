@@ -1,6 +1,4 @@
-import { mkdtemp, realpath, rm } from 'node:fs/promises';
-import { devNull, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { devNull } from 'node:os';
 import { InputError } from '../system/errors.js';
 import { run, type RunOptions, type RunResult } from '../system/run.js';
 import { redactUrls } from './url.js';
@@ -93,22 +91,4 @@ export function complaint(stderr: string): string {
     .filter((line) => !/^(hint:|@@@|Please make sure|and the repository exists|error: failed to push some)/.test(line))
     .map((line) => line.replace(/^(fatal|error|remote): ?/, '').trim());
   return redactUrls(lines.filter(Boolean).join('; ')).slice(0, 1000) || 'it gave no reason';
-}
-
-/** A new folder that only this user can read. */
-export async function temporaryFolder(): Promise<string> {
-  return realpath(await mkdtemp(join(tmpdir(), 'lockstep-git-')));
-}
-
-export function removeFolder(folder: string): Promise<void> {
-  return rm(folder, { recursive: true, force: true });
-}
-
-export async function withTemporaryFolder<Result>(use: (folder: string) => Promise<Result>): Promise<Result> {
-  const folder = await temporaryFolder();
-  try {
-    return await use(folder);
-  } finally {
-    await removeFolder(folder);
-  }
 }

@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { InputError } from '../system/errors.js';
-import { type Git, withTemporaryFolder } from './command.js';
+import { withTemporaryFolder } from '../system/temporary.js';
+import type { Git } from './command.js';
 
 export interface Person {
   name: string;
@@ -28,7 +29,7 @@ const DEFAULT_AUTHOR: Person = { name: 'Lockstep', email: 'lockstep@noreply.inva
 
 /** The tree of `base` with the edits, built aside so that neither the index nor a file of the checkout is touched. */
 export function writeTree(git: Git, base: string, edits: readonly FileEdit[]): Promise<string> {
-  return withTemporaryFolder(async (folder) => {
+  return withTemporaryFolder('git', async (folder) => {
     const files = join(folder, 'files');
     for (const { path, content } of edits) {
       mkdirSync(dirname(join(files, path)), { recursive: true });

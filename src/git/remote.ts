@@ -1,7 +1,8 @@
 import { InputError, messageOf, UnavailableError } from '../system/errors.js';
 import type { RunResult } from '../system/run.js';
+import { withTemporaryFolder } from '../system/temporary.js';
 import type { GitAccess } from './access.js';
-import { complaint, type Git, withTemporaryFolder } from './command.js';
+import { complaint, type Git } from './command.js';
 import { connection } from './connection.js';
 import { forgetToken } from './login.js';
 import type { RepositoryUrl } from './url.js';
@@ -120,7 +121,7 @@ export class Remote {
       env: { GIT_ALLOW_PROTOCOL: repository.protocol === 'http' ? 'http:https' : repository.protocol },
     });
     if (!access) return limited.attempt(args);
-    return withTemporaryFolder(async (folder) => {
+    return withTemporaryFolder('git', async (folder) => {
       const result = await limited.with(await connection(repository, access, folder)).attempt(args);
       if (DENIED.test(result.stderr)) forgetToken(repository, access);
       return result;

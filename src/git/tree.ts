@@ -1,7 +1,8 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError } from '../system/errors.js';
-import { type Git, removeFolder, temporaryFolder } from './command.js';
+import { removeFolder, temporaryFolder } from '../system/temporary.js';
+import type { Git } from './command.js';
 import { pathInCheckout } from './names.js';
 
 /** A folder that shows the files of a commit. */
@@ -60,7 +61,7 @@ export class OwnTree implements Tree {
 
 /** The files of a commit in a temporary folder. */
 export async function temporaryTree(git: Git, commit: string): Promise<{ tree: OwnTree; remove: () => Promise<void> }> {
-  const folder = await temporaryFolder();
+  const folder = temporaryFolder('git');
   const remove = (): Promise<void> => removeFolder(folder);
   try {
     const tree = new OwnTree(git, folder);

@@ -6,6 +6,11 @@ import { checkRefName, pathInCheckout } from './names.js';
 import type { PushOutcome, Remote } from './remote.js';
 import { temporaryTree, type Tree } from './tree.js';
 
+export interface WorkspaceCommit extends CommitOptions {
+  /** A push is to follow. If this run dies before it, the next run's `refresh` drops the commit. */
+  forPush?: boolean;
+}
+
 interface Parts {
   tree: Tree;
   head: string;
@@ -66,14 +71,16 @@ export class Workspace {
    * Writes these files and commits them, and nothing else. Gives the commit, or undefined if nothing would change. In
    * the user's checkout, a file with uncommitted changes is refused. On failure nothing has changed.
    */
-  async commit(edits: readonly FileEdit[], options: CommitOptions): Promise<string | undefined> {
+  async commit(edits: readonly FileEdit[], options: WorkspaceCommit): Promise<string | undefined> {
     if (edits.length === 0) return undefined;
     const { tree } = this.parts;
     const files = edits.map(({ path, content }) => ({ path: pathInCheckout(this.root, path), content }));
     await tree.requireClean(files.map(({ path }) => path));
     const written = await writeTree(tree.git, this.head, files);
     if (written === (await tree.git.text(['rev-parse', `${this.head}^{tree}`]))) return undefined;
-    await this.moveTo(await writeCommit(tree.git, written, [await this.nextParent(options)], options));
+    const commit = await writeCommit(tree.git, written, [await this.nextParent(options)], options);
+    if (options.forPush) this.noteUnpushed?.(commit, this.base);
+    await this.moveTo(commit);
     return this.head;
   }
 
@@ -131,6 +138,8 @@ export class Workspace {
 
   /** Refuses to move to a commit, or to build on one, where that would lose or publish the user's own commits. */
   protected requirePublished?(tip: string | undefined): Promise<void>;
+
+  protected noteUnpushed?(commit: string, base: string): void;
 
   private async startingPoint(tip: string | undefined): Promise<string> {
     const { tree, origin } = this.parts;

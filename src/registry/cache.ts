@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { harmlessly } from '../system/errors.js';
 import { digestOf } from './manifest.js';
 
 const FORMAT = 'registry-v1';
@@ -74,12 +75,4 @@ export class Cache {
 
 function nameOf(key: string): string {
   return digestOf(key).slice('sha256:'.length);
-}
-
-function harmlessly<Result>(work: () => Result): Result | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { unescape } from 'node:querystring';
 import { InputError, UnavailableError } from '../system/errors.js';
 import { run } from '../system/run.js';
-import { causeIn, runRenderer, withTemporaryFolder } from './sandbox.js';
+import { withTemporaryFolder } from '../system/temporary.js';
+import { causeIn, runRenderer } from './sandbox.js';
 
 export interface ChartAddress {
   /** An `https://` or `http://` chart repository; anything else is an OCI registry, with or without `oci://`. */
@@ -49,7 +50,7 @@ export async function helmPull(
     throw new InputError('a chart needs a plain name, and an https://, http:// or OCI repository');
   }
   mkdirSync(into, { recursive: true });
-  await withTemporaryFolder(async (folder) => {
+  await withTemporaryFolder('render', async (folder) => {
     const file = (name: string, text: string | undefined): string | undefined => {
       if (text) writeFileSync(join(folder, name), text, { mode: 0o600 });
       return text && join(folder, name);

@@ -1,8 +1,7 @@
-import { mkdtemp, realpath, rm } from 'node:fs/promises';
-import { availableParallelism, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
 import { run, type RunResult } from '../system/run.js';
+import { withTemporaryFolder } from '../system/temporary.js';
 
 export interface RenderLimits {
   /** Milliseconds. */
@@ -15,15 +14,6 @@ const TIMEOUT = 90_000;
 const INHERITED = /^(?:PATH|SYSTEMROOT|SSL_CERT_(?:FILE|DIR)|GIT_SSL_CAINFO|(?:HTTPS?|NO)_PROXY)$/i;
 const inTurn = pLimit(Math.min(availableParallelism(), 4));
 
-export async function withTemporaryFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
-  const folder = await realpath(await mkdtemp(join(tmpdir(), 'lockstep-render-')));
-  try {
-    return await work(folder);
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
-}
-
 /** Runs a renderer with an empty home, so that it finds no plugin, kubeconfig, token or key of Lockstep's. */
 export function runRenderer(
   program: string,
@@ -31,7 +21,9 @@ export function runRenderer(
   { timeout = TIMEOUT, signal, env }: RenderLimits & { env?: NodeJS.ProcessEnv } = {},
 ): Promise<RunResult> {
   return inTurn(() =>
-    withTemporaryFolder((home) => run(program, args, { env: { ...cleanEnvironment(home), ...env }, timeout, signal })),
+    withTemporaryFolder('render', (home) =>
+      run(program, args, { env: { ...cleanEnvironment(home), ...env }, timeout, signal }),
+    ),
   );
 }
 

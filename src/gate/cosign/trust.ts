@@ -1,9 +1,9 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { jsonOf } from '../../net/http.js';
 import { codeOf, InputError, messageOf, UnavailableError } from '../../system/errors.js';
 import { stringAt } from '../../system/shape.js';
+import { temporaryFolder } from '../../system/temporary.js';
 import { readTextFile } from '../../system/text-file.js';
 
 export interface TrustOptions {
@@ -63,7 +63,7 @@ async function fetchRoot({ tufMirror: mirrorURL, tufRoot: rootPath, cacheDir }: 
   }
   let folder: string | undefined;
   try {
-    return await fetchInto((folder = mkdtempSync(join(tmpdir(), 'lockstep-tuf-'))));
+    return await fetchInto((folder = temporaryFolder('tuf')));
   } catch (error) {
     throw unfetched(error);
   } finally {

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { remember } from '../../system/collections.js';
-import { messageOf, UnavailableError } from '../../system/errors.js';
+import { harmlessly, messageOf, UnavailableError } from '../../system/errors.js';
 import { at, fieldsAt } from '../../system/shape.js';
 
 const FORMAT = 1;
@@ -41,12 +41,13 @@ function load(file: string): Map<string, number> {
 }
 
 function save(file: string, text: string): void {
+  const draft = `${file}.${randomUUID()}`;
   try {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    const draft = `${file}.${randomUUID()}`;
     writeFileSync(draft, text);
     renameSync(draft, file);
   } catch (error) {
+    harmlessly(() => rmSync(draft));
     throw new UnavailableError(`the record of first-seen tags cannot be kept: ${messageOf(error)}`);
   }
 }

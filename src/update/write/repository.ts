@@ -171,7 +171,7 @@ export class RepositoryWriter {
       const files = fileWrites(replay(groups.slice(0, index + 1).flat()).draft, tree);
       const message = await commitMessage(group, options.commitTemplate, registry);
       const author = email ? { name: name ?? email, email } : options.commit?.author;
-      return { files, details: { ...options.commit, author, message, trailers: [TRAILER] } };
+      return { files, details: { ...options.commit, author, message, trailers: [TRAILER], forPush: this.pushes } };
     });
     const start = workspace.head;
     try {
