@@ -1,31 +1,63 @@
 // Bundles src/ into dist/. Each dynamic import becomes a chunk, so a command loads only the code that it uses.
 // Packages under `dependencies` stay outside; any other package is bundled, and its licence goes with it.
+import { execFileSync } from 'node:child_process';
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 
-rmSync('dist', { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: { bin: 'src/cli/bin.ts', index: 'src/index.ts', watch: 'src/watch/index.ts' },
-  outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
+const forNode = {
   bundle: true,
-  splitting: true,
-  format: 'esm',
   platform: 'node',
   target: 'node20.19',
   external: Object.keys({ ...manifest.dependencies, ...manifest.optionalDependencies }),
+  define: { LOCKSTEP_VERSION: JSON.stringify(manifest.version) },
+  logLevel: 'warning',
+};
+
+rmSync('dist', { recursive: true, force: true });
+const { metafile } = await build({
+  ...forNode,
+  entryPoints: {
+    bin: 'src/cli/bin.ts',
+    precompiled: 'src/cli/precompiled.ts',
+    index: 'src/index.ts',
+    watch: 'src/watch/index.ts',
+  },
+  outdir: 'dist',
+  chunkNames: 'chunks/[name]-[hash]',
+  splitting: true,
+  format: 'esm',
   // Bundled CommonJS packages call `require` for Node's own modules.
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module';\nconst require = __createRequire(import.meta.url);",
   },
-  define: { LOCKSTEP_VERSION: JSON.stringify(manifest.version) },
   metafile: true,
-  logLevel: 'warning',
 });
 chmodSync('dist/bin.js', 0o755);
+
+// `check` once more, as one script with its bytecode: see src/cli/precompiled.ts.
+const withoutOtherCommands = {
+  name: 'without-other-commands',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\// }, ({ importer, path }) =>
+      /cli.commands\.ts$/.test(importer) && path !== './check.js' ? { external: true } : undefined,
+    ),
+};
+await build({
+  ...forNode,
+  entryPoints: ['src/cli/main.ts'],
+  outfile: 'dist/check.cjs',
+  format: 'cjs',
+  supported: { 'dynamic-import': false },
+  plugins: [withoutOtherCommands],
+});
+execFileSync(process.execPath, ['scripts/warm-up.js'], {
+  input: readFileSync('scripts/warm-up.yaml', 'utf8').replaceAll('mirror.example/', ''),
+  // Bytecode fits only the flags that it was made with, so NODE_OPTIONS must not count.
+  env: {},
+});
 
 // The status page, for browsers.
 await build({

@@ -2,7 +2,7 @@ import type { Change } from '../findings/types.js';
 import { formatReference, repositoryOf } from '../image/reference.js';
 import { groupBy } from '../system/collections.js';
 import { type Placement, whereOf } from './release.js';
-import { isSameImageElsewhere, lastPartOf } from './same-image.js';
+import { lastPartOf, Lookalikes } from './same-image.js';
 
 /** One place before and after. A place that is new, or gone, has only one side. */
 export type Pair = { before?: Placement; after: Placement } | { before: Placement; after?: undefined };
@@ -32,8 +32,6 @@ const PAIRINGS: Pairing[] = [
   { keyOf: (one) => [...objectOf(one), one.use.slot], fits: inOneNamespace, reuses: true },
   // A renamed container.
   { keyOf: (one) => [...objectOf(one), nameOf(one), one.use.role === 'indirect'], fits: inOneNamespace },
-  // A renamed workload must not hide a move.
-  { keyOf: (one) => [nameOf(one)], fits: (a, b) => !!a.image && !!b.image && isSameImageElsewhere(a.image, b.image) },
 ];
 
 /** Pairs each place of the upgrade with the same place of its base. */
@@ -54,6 +52,16 @@ export function pairPlacements(base: readonly Placement[], upgrade: readonly Pla
       partners.set(after, before);
       taken.add(before);
     }
+  }
+  // A renamed workload must not hide a move.
+  const gone = new Lookalikes<Placement>();
+  for (const before of base) if (before.image && !taken.has(before)) gone.add(before.image, before);
+  for (const after of upgrade) {
+    const [before] = after.image && !partners.has(after) ? gone.elsewhere(after.image, 1) : [];
+    if (!before?.image) continue;
+    gone.delete(before.image, before);
+    partners.set(after, before);
+    taken.add(before);
   }
   return [
     ...upgrade.map((after) => ({ before: partners.get(after), after })),

@@ -1,8 +1,15 @@
 #!/usr/bin/env node
-import { setFlagsFromString } from 'node:v8';
-import { main } from './main.js';
+import type * as Main from './main.js';
+import { loadPrecompiled } from './precompiled.js';
+
+const args = process.argv.slice(2);
+const { main } =
+  args[0] === 'check'
+    ? (loadPrecompiled(new URL('check.cjs', import.meta.url)).exports as typeof Main)
+    : await import('./main.js');
 
 // On Node 20, optimising undici's WebAssembly parser costs 36 MB and 0.15 s after the first request, and gains nothing.
-if (process.versions.node.startsWith('20.')) setFlagsFromString('--liftoff-only');
+// This must come after the loading: once a flag has changed, V8 refuses precompiled code.
+if (process.versions.node.startsWith('20.')) process.getBuiltinModule('node:v8').setFlagsFromString('--liftoff-only');
 
-await main(process.argv.slice(2));
+await main(args);

@@ -13,6 +13,7 @@ export const FINDING_CODES = {
   'image-unverifiable': 'The registry gave no clear answer',
   'existence-not-checked': 'No registry was asked',
   'namespace-assumed': "A namespace's labels are not known, so it is taken as opted in",
+  'namespace-not-opted-in': "A namespace's labels turn policy-controller off for its workloads",
   'secret-required': 'A workload now needs a Secret that the inputs do not define',
   'override-shadowed': 'A value that someone set is hidden by an override',
   'not-rendered': 'An Application or a generator could not be rendered, so its images are not known',

@@ -19,7 +19,7 @@ import { predict } from './admission/predict.js';
 import { replaceAt, requestsForImage, requestsForWorkload, type ReviewedImage } from './admission/review.js';
 import type { Rule } from './admission/rule.js';
 import type { Trust } from './cosign/trust.js';
-import { EXISTENCE_NOT_CHECKED, namespacesAssumed } from './notes.js';
+import { EXISTENCE_NOT_CHECKED, namespacesAssumed, namespacesNotOptedIn } from './notes.js';
 import type { Online } from './online.js';
 import { parsePlatforms, platformsFor } from './platforms.js';
 import type { Policies } from './policies.js';
@@ -69,6 +69,7 @@ export class Gate {
   private readonly surroundings: Surroundings;
   private readonly platforms: Platform[];
   private readonly assumed = new Set<string | undefined>();
+  private readonly notOptedIn = new Set<string | undefined>();
   private loaded?: Promise<{ online?: Online; rules: Rule[] }>;
 
   constructor(private readonly options: GateOptions = {}) {
@@ -108,11 +109,12 @@ export class Gate {
     return findings;
   }
 
-  /** What the verdicts so far rest on, each said once: `existence-not-checked` and `namespace-assumed`. */
+  /** What the verdicts so far rest on, each said once. */
   notes(): Finding[] {
     return [
       ...(this.options.registry ? [] : [EXISTENCE_NOT_CHECKED]),
       ...(this.assumed.size > 0 ? [namespacesAssumed(this.assumed)] : []),
+      ...(this.notOptedIn.size > 0 ? [namespacesNotOptedIn(this.notOptedIn)] : []),
     ];
   }
 
@@ -161,6 +163,7 @@ export class Gate {
         namespace: await this.surroundings.namespace(namespace),
         access,
         assumeOptedIn: () => this.assumed.add(namespace),
+        noteNotOptedIn: () => this.notOptedIn.add(namespace),
       });
     const [admission, ...pulls] = await Promise.all([
       rules.length > 0 ? admit() : undefined,

@@ -26,3 +26,13 @@ export function namespacesAssumed(namespaces: ReadonlySet<string | undefined>): 
     fix: `${first} its Namespace object to the inputs, or read it from the cluster with --policy cluster.`,
   };
 }
+
+export function namespacesNotOptedIn(namespaces: ReadonlySet<string | undefined>): Finding {
+  const names = [...namespaces].filter((name) => name !== undefined).sort();
+  return {
+    code: 'namespace-not-opted-in',
+    severity: 'info',
+    message: `No ClusterImagePolicy was applied in ${names.length === 1 ? 'namespace' : 'namespaces'} ${listed(names, MOST_NAMES)}, whose labels do not opt in to policy-controller.`,
+    fix: 'If the cluster has more labels than the inputs, add --policy cluster. To opt in, give the Namespace the label that the webhook selects, by default:\npolicy.sigstore.dev/include: "true"',
+  };
+}

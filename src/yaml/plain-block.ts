@@ -4,8 +4,12 @@
 
 const UNUSUAL_CHARACTER = /[^\n -~\u00a1-\u2027\u202a-\ud7ff]/;
 const HEADING = /^(?:#.*\n)*/;
-const ENTRY = /\n*( *)(- )?(?:([\w$][\w./$-]{0,200}):(?: |(?=\n)))?/y;
+const MARGIN = / */y;
+const KEY = String.raw`[\w$][\w./$-]{0,200}:`;
 const PLAIN_REST = String.raw`[^\n:#]*(?:(?::(?![ \n])|(?<! )#)[^\n:#]*)*`;
+// Each takes a whole entry from the start of its line. The value of `- key:` stands two columns deeper.
+const KEYED_ITEM = new RegExp(String.raw`( *)- ${KEY}(?:\n| ${valuePattern(3)})`, 'y');
+const ENTRY = new RegExp(String.raw`( *)(?:${KEY}\n|(?:${KEY}|-) ${valuePattern(1)})`, 'y');
 const MAX_NESTING = 100;
 
 interface Level {
@@ -19,21 +23,26 @@ export function isPlainBlockYaml(text: string): boolean {
   const levels: Level[] = [];
   let awaitsChild = true;
   for (let position = HEADING.exec(text)?.[0].length ?? 0; position < text.length;) {
-    ENTRY.lastIndex = position;
-    const [, spaces = '', dash, key] = ENTRY.exec(text) ?? [];
-    position = ENTRY.lastIndex;
-    if (!dash && !key) return position === text.length;
-    if (!enter(levels, { indent: spaces.length, sequence: dash !== undefined }, awaitsChild)) return false;
-    const indent = spaces.length + (dash && key ? 2 : 0);
-    if (dash && key) levels.push({ indent, sequence: false });
-
-    awaitsChild = key !== undefined && text[position] === '\n';
-    const value = valuePattern(indent);
-    value.lastIndex = position;
-    if (!awaitsChild && !value.test(text)) return false;
-    position = awaitsChild ? position + 1 : value.lastIndex;
+    if (text[position] === '\n') {
+      position++;
+      continue;
+    }
+    const start = endOf(MARGIN, text, position);
+    const indent = start - position;
+    const sequence = text[start] === '-';
+    const keyedEnd = sequence ? endOf(KEYED_ITEM, text, position) : 0;
+    position = keyedEnd || endOf(ENTRY, text, position);
+    if (position === 0 || !enter(levels, { indent, sequence }, awaitsChild)) return false;
+    if (keyedEnd) levels.push({ indent: indent + 2, sequence: false });
+    awaitsChild = text[position - 2] === ':' && text.indexOf('\n', start) === position - 1;
   }
   return true;
+}
+
+/** Where a sticky pattern's match ends, or 0. */
+function endOf(pattern: RegExp, text: string, position: number): number {
+  pattern.lastIndex = position;
+  return pattern.test(text) ? pattern.lastIndex : 0;
 }
 
 /** Opens a collection under a key that had no value, or returns to an open one. */
@@ -50,19 +59,16 @@ function enter(levels: Level[], level: Level, awaitsChild: boolean): boolean {
   return top?.indent === level.indent && top.sequence === level.sequence;
 }
 
-const valuePatterns: RegExp[] = [];
-
-/** A whole scalar with its last line ending, whose further lines stand deeper than `indent`. */
-function valuePattern(indent: number): RegExp {
-  const deeper = String.raw`\n+ {${indent + 1},}(?=[^ \n])`;
-  return (valuePatterns[indent] ??= new RegExp(
-    [
-      String.raw`(?:[^-?:,[\]{}#&*!|>'"%@\x60 \n]|-(?=\w))${PLAIN_REST}(?:${deeper}${PLAIN_REST})*\n`,
-      String.raw`'(?:[^'\n]|''|${deeper})*'\n`,
-      String.raw`"(?:[^"\\\n]|\\[ "\\nt]|\\?${deeper})*"\n`,
-      String.raw`[|>]-?\n( {${indent + 1},})[^ \n].*\n(?:\1.*\n|\n)*`,
-      String.raw`\{\}\n|\[\]\n`,
-    ].join('|'),
-    'y',
-  ));
+/** A whole scalar with its last line ending, whose further lines stand `columns` or more beyond the first group. */
+function valuePattern(columns: number): string {
+  const margin = String.raw`\1 {${columns},}`;
+  const deeper = String.raw`\n+${margin}(?=[^ \n])`;
+  const forms = [
+    String.raw`(?:[^-?:,[\]{}#&*!|>'"%@\x60 \n]|-(?=\w))${PLAIN_REST}(?:${deeper}${PLAIN_REST})*\n`,
+    String.raw`'(?:[^'\n]|''|${deeper})*'\n`,
+    String.raw`"(?:[^"\\\n]|\\[ "\\nt]|\\?${deeper})*"\n`,
+    String.raw`[|>]-?\n(${margin})[^ \n].*\n(?:\2.*\n|\n)*`,
+    String.raw`\{\}\n|\[\]\n`,
+  ];
+  return `(?:${forms.join('|')})`;
 }

@@ -37,6 +37,8 @@ export interface Review {
   namespace: Namespace;
   access: PullAccess;
   assumeOptedIn(): void;
+  /** The namespace's labels turn policy-controller off. */
+  noteNotOptedIn(): void;
 }
 
 type Requests = Pick<Review, 'requests' | 'pod'>;

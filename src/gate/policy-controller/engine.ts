@@ -63,13 +63,12 @@ function requireValidGlobs(policy: Manifest): void {
   throw new InputError(reason, policy.locate(['spec', 'images', index]));
 }
 
-function isWatched({ object, operation }: AdmissionRequest, { namespace }: Review, webhook: unknown): Truth {
-  return all([
-    // An update gets the same answer.
-    operation === 'CREATE' && WATCHED_KINDS.test(`${groupOf(object)}/${object.kind}`),
-    namespaceSelected(namespace, webhook ? at(webhook, 'namespaceSelector') : OPTED_IN),
-    selects(at(webhook, 'objectSelector'), object.metadata.labels),
-  ]);
+function isWatched({ object, operation }: AdmissionRequest, review: Review, webhook: unknown): Truth {
+  // An update gets the same answer.
+  if (operation !== 'CREATE' || !WATCHED_KINDS.test(`${groupOf(object)}/${object.kind}`)) return false;
+  const optedIn = namespaceSelected(review.namespace, webhook ? at(webhook, 'namespaceSelector') : OPTED_IN);
+  if (optedIn === false) review.noteNotOptedIn();
+  return all([optedIn, selects(at(webhook, 'objectSelector'), object.metadata.labels)]);
 }
 
 function byPolicy(policy: Manifest, installation: Installation): ImageJudge {

@@ -68,7 +68,7 @@ async function signIn(cloud: Cloud, host: string, http: HttpClient): Promise<Loa
   try {
     return await Promise.race([cloud.signIn(host, http), late]);
   } catch (error) {
-    if (codeOf(error) === 'ERR_MODULE_NOT_FOUND') {
+    if (codeOf(error)?.endsWith('MODULE_NOT_FOUND')) {
       throw new InputError(`signing in to ${cloud.name} needs the optional package ${cloud.sdk}`);
     }
     throw new UnavailableError(`signing in to ${cloud.name} failed: ${messageOf(error).split('\n')[0]?.slice(0, 300)}`);

@@ -99,6 +99,25 @@ test('each variant is compared with its own base, and two sources for one image 
   ]);
 });
 
+test('of many sources, a finding names its own and four more', async () => {
+  const upgrade = [...'abcdefg'].map((name) => deployment(name, `${name}.example/${name}/api:1`));
+  expect((await checkObjects({ upgrade })).of('inconsistent-source').at(-1).message).toBe(
+    'The inputs take api from a.example/a/api, b.example/b/api, c.example/c/api, d.example/d/api, g.example/g/api and others.',
+  );
+});
+
+test.each([
+  ['a.example/shop/api:1', 'b.example/cache/shop/api:2', 2],
+  ['a.example/shop/api:1', 'b.example/workshop/api:2', 0],
+  ['a.example/shop/api:1', 'b.example/bank/api:1', 2],
+  ['a.example/shop/api', 'b.example/bank/api:latest', 0],
+  ['a.example/shop/api:1', 'a.example/cache/shop/api:1', 0],
+  ['a.example/shop/api:1', 'b.example/shop/web:1', 0],
+])('%s beside %s gives %i findings about sources', async (one, other, count) => {
+  const upgrade = [deployment('a', one), deployment('b', other)];
+  expect((await checkObjects({ upgrade })).of('inconsistent-source')).toHaveLength(count);
+});
+
 test("two teams' images of one name are not inconsistent", async () => {
   const upgrade = [deployment('a', 'a.example/shop/api:1'), deployment('b', 'b.example/bank/api:2')];
   expect((await checkObjects({ upgrade })).of('inconsistent-source')).toEqual([]);

@@ -96,13 +96,22 @@ test('only namespaces that opted in are judged, and those taken to have are name
   const objects = [namespace('in', { 'policy.sigstore.dev/include': 'true' }), namespace('out')];
   const gate = await gateWith(imagePolicy('r.example/**'), { objects });
   const denied = async (name) => (await judgeWith(gate, pod('redis', { namespace: name }))).length;
-  expect([await denied('in'), await denied('out')]).toEqual([1, 0]);
+  expect(await denied('in')).toBe(1);
   expect(gate.notes().map(({ code }) => code)).toEqual(['existence-not-checked']);
   expect([await denied('new'), await denied('new'), await denied(undefined)]).toEqual([1, 1, 1]);
   expect(gate.notes().slice(1)).toMatchObject([
     { code: 'namespace-assumed', severity: 'info', message: expect.stringMatching(/namespace new are.*no namespace/) },
   ]);
   expect(await verdict(imagePolicy('r.example/**'), 'redis', { objects, defaultNamespace: 'out' })).toBe('admitted');
+});
+
+test('the namespaces whose labels turn the engine off are named once', async () => {
+  const objects = [namespace('b'), namespace('a', { 'policy.sigstore.dev/include': 'false' }), namespace('unused')];
+  const gate = await gateWith(imagePolicy('r.example/**'), { objects });
+  for (const name of ['b', 'a', 'b']) expect(await judgeWith(gate, pod('redis', { namespace: name }))).toEqual([]);
+  expect(gate.notes().slice(1)).toMatchObject([
+    { code: 'namespace-not-opted-in', severity: 'info', message: expect.stringContaining('namespaces a and b,') },
+  ]);
 });
 
 test("the webhook's own selector replaces the usual one", async () => {
