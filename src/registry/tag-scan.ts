@@ -21,7 +21,9 @@ export interface ScanOptions {
   platforms?: readonly Platform[];
 }
 
-const SPOT_CHECKS = 16;
+/** So few tags are all asked for. */
+const FEW_TAGS = 16;
+const SPOT_CHECKS = 8;
 const AT_A_TIME = 16;
 const GIVE_UP_AFTER = 8;
 /** A full version, a commit, or a build number or date: names that are pushed once by convention. */
@@ -59,7 +61,8 @@ export class TagScan {
       })
       .sort((a, b) => a.at - b.at);
 
-    const assumed = new Map(trusted.slice(SPOT_CHECKS).map(({ tag, digest }) => [tag, digest]));
+    const unasked = trusted.length > FEW_TAGS ? trusted.slice(SPOT_CHECKS) : [];
+    const assumed = new Map(unasked.map(({ tag, digest }) => [tag, digest]));
     await Promise.all(tags.map((tag) => this.ask(tag, assumed.get(tag))));
     const doubted = [...assumed.keys()].filter((tag) => this.answers.get(tag)?.status !== 'found');
     await Promise.all([...doubted, ...this.newest()].map((tag) => this.ask(tag)));

@@ -19,3 +19,14 @@ export function remember<Key, Value>(map: Map<Key, Value>, key: Key, make: () =>
   if (!map.has(key)) map.set(key, make());
   return map.get(key) as Value;
 }
+
+/** How many items have a position of at most `limit`. They must be in the order of their positions. */
+export function countUpTo<Item>(items: readonly Item[], limit: number, positionOf: (item: Item) => number): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (positionOf(items[middle] as Item) <= limit) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

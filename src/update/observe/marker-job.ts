@@ -1,7 +1,9 @@
 import { posix } from 'node:path';
 import type { SourceTree } from '../../argocd/source-tree.js';
 import { type ImageReference, spellReference, tryParseReference, withVersion } from '../../image/reference.js';
+import type { KubeObject } from '../../kube/objects.js';
 import { type Manifest, manifestsIn } from '../../manifests/manifest.js';
+import { groupBy, remember } from '../../system/collections.js';
 import { InputError } from '../../system/errors.js';
 import type { Path } from '../../system/shape.js';
 import { imageUses } from '../../workloads/images.js';
@@ -41,7 +43,8 @@ interface Marked {
 
 /** A file with Flux markers or `# lockstep:` comments. */
 export class MarkerJob implements Job {
-  private readonly earlier = new Map<string, Promise<MarkerRule[]>>();
+  private readonly earlier = new Map<string, Promise<Map<string, MarkerRule[]>>>();
+  private readonly workloads = new WeakMap<YamlDocument, Map<string, KubeObject[]>>();
 
   constructor(
     /** Its path in the origin. */
@@ -59,12 +62,14 @@ export class MarkerJob implements Job {
     try {
       const { rules, findings } = await markerRules(tree.read(this.name)?.text ?? '', this.name, this.flux);
       const scalars = rules.length > 0 ? scalarsIn(tree.documents(this.name)) : undefined;
-      const slots = rules.map((rule, index) => {
+      const passed = new Map<string, number>();
+      const slots = rules.map((rule) => {
         const marked = rule.places.flatMap((place) => {
           const found = scalars?.get(place.node.start);
           return found ? [{ ...found, place }] : [];
         });
-        const rank = rules.slice(0, index).filter((other) => isAlike(other, rule)).length;
+        const rank = passed.get(likenessOf(rule)) ?? 0;
+        passed.set(likenessOf(rule), rank + 1);
         return this.slotOf(named(rule), marked, tree, rank);
       });
       const hidden = await Promise.all(slots.map((slot) => this.readers.shadowsOf(slot, view)));
@@ -85,7 +90,6 @@ export class MarkerJob implements Job {
     });
     const [first] = versions;
     const whole = versions.find(({ place }) => place.part === 'whole')?.place.node.text;
-    const objects = first ? manifestsIn(first.document).map(({ object }) => object) : [];
     return {
       job: this,
       rule,
@@ -103,21 +107,31 @@ export class MarkerJob implements Job {
           place: placeOf(one),
           edits: () => [{ path: one.path, value: valueFor(one.place, next) }],
         })),
-      versionWith: async (_, text) => (await this.rulesIn(text)).filter((other) => isAlike(other, rule))[rank]?.current,
-      workloads: () =>
-        Promise.resolve(objects.filter((object) => imageUses(object).some(({ text }) => isImageOf(rule, text)))),
+      versionWith: async (_, text) => (await this.rulesIn(text)).get(likenessOf(rule))?.[rank]?.current,
+      workloads: () => Promise.resolve(first ? this.workloadsIn(first.document, rule) : []),
     };
   }
 
-  private rulesIn(text: string): Promise<MarkerRule[]> {
-    const rules = this.earlier.get(text) ?? markerRules(text, this.name, this.flux).then((found) => found.rules);
-    this.earlier.set(text, rules);
-    return rules;
+  private workloadsIn(document: YamlDocument, rule: MarkerRule): KubeObject[] {
+    const byImage = this.workloads.get(document) ?? new Map<string, KubeObject[]>();
+    this.workloads.set(document, byImage);
+    return remember(byImage, rule.image.name, () =>
+      manifestsIn(document)
+        .map(({ object }) => object)
+        .filter((object) => imageUses(object).some(({ text }) => isImageOf(rule, text))),
+    );
+  }
+
+  /** The rules that the file would have with this text, by their likeness. */
+  private rulesIn(text: string): Promise<Map<string, MarkerRule[]>> {
+    return remember(this.earlier, text, async () =>
+      groupBy((await markerRules(text, this.name, this.flux)).rules, likenessOf),
+    );
   }
 }
 
-function isAlike(one: MarkerRule, other: MarkerRule): boolean {
-  return one.image.path === other.image.path && one.alias === other.alias && one.subject?.name === other.subject?.name;
+function likenessOf({ image, alias, subject }: MarkerRule): string {
+  return JSON.stringify([image.path, alias, subject?.name]);
 }
 
 function valueFor({ part, node }: MarkedPlace, next: ImageReference): string {

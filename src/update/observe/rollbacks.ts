@@ -18,6 +18,8 @@ export class Rollbacks {
   readonly findings: Finding[] = [];
   private readonly paths: Map<Origin | undefined, FilePlace[]>;
   private readonly histories = new Map<Origin, Promise<Map<string, FileVersion[]>>>();
+  /** One file may hold thousands of slots. */
+  private readonly edits = new Map<readonly FileVersion[], PersonsEdit[]>();
 
   /** It takes all the slots, so that each repository's history is read once, and only if someone asks. */
   constructor(
@@ -31,8 +33,15 @@ export class Rollbacks {
   }
 
   async of(slot: Slot): Promise<CurrentVersion[]> {
-    const found = await Promise.all(slot.files.map(async (file) => leftBehind(slot, file, await this.history(file))));
-    return found.flat();
+    const found = slot.files.map(async (file) => {
+      const history = await this.history(file);
+      return leftBehind(
+        slot,
+        file,
+        remember(this.edits, history, () => editsIn(history, file.path)),
+      );
+    });
+    return (await Promise.all(found)).flat();
   }
 
   private async history({ tree, path }: FilePlace): Promise<FileVersion[]> {
@@ -58,16 +67,34 @@ export class Rollbacks {
   }
 }
 
-/** `history` is newest first. */
-async function leftBehind(slot: Slot, file: FilePlace, history: readonly FileVersion[]): Promise<CurrentVersion[]> {
-  const textOf = ({ content }: FileVersion): string => (content ? decodeText(content, file.path).text : '');
+/** A commit to a file that no updater made. */
+interface PersonsEdit {
+  before: string;
+  after: string;
+  /** A quick screen: most commits to a file leave the image's lines alone. */
+  mayMove: (version: CurrentVersion) => boolean;
+}
+
+/** Newest first, as `history` is. */
+function editsIn(history: readonly FileVersion[], path: string): PersonsEdit[] {
+  const textOf = ({ content }: FileVersion): string => (content ? decodeText(content, path).text : '');
+  return history.flatMap((version, index) => {
+    const earlier = history[index + 1];
+    if (!earlier || isByUpdater(version)) return [];
+    const [before, after] = [textOf(earlier), textOf(version)];
+    const drops = dropsEntry(before, after);
+    const kept = new Map<string, boolean>();
+    const mayMove = ({ tag = '', digest }: CurrentVersion): boolean =>
+      drops || !remember(kept, digest ?? tag, () => keepsLinesWith(digest ?? tag, before, after));
+    return { before, after, mayMove };
+  });
+}
+
+async function leftBehind(slot: Slot, file: FilePlace, edits: readonly PersonsEdit[]): Promise<CurrentVersion[]> {
   const left: CurrentVersion[] = [];
   let later = slot.current;
-  for (const [index, version] of history.entries()) {
-    const earlier = history[index + 1];
-    if (!earlier || isByUpdater(version)) continue;
-    const [before, after] = [textOf(earlier), textOf(version)];
-    if (keepsLinesWith(later, before, after) && !dropsEntry(before, after)) continue;
+  for (const { before, after, mayMove } of edits) {
+    if (!mayMove(later)) continue;
     // If it is not what the newer commits found, an updater has moved the image since.
     if (!isSame(await slot.versionWith(file, after), later)) break;
     const previous = await slot.versionWith(file, before);
@@ -82,12 +109,11 @@ function isByUpdater({ trailers, author }: FileVersion): boolean {
   return trailers.some(({ key }) => key === TRAILER.key) || OTHER_UPDATERS.test(author.email);
 }
 
-/** A quick screen: most commits to a file leave the image's lines alone. */
-function keepsLinesWith({ tag, digest }: CurrentVersion, before: string, after: string): boolean {
+function keepsLinesWith(version: string, before: string, after: string): boolean {
   const linesIn = (text: string): string =>
     text
       .split('\n')
-      .filter((line) => line.includes(digest ?? tag ?? ''))
+      .filter((line) => line.includes(version))
       .join('\n');
   return linesIn(after) !== '' && linesIn(after) === linesIn(before);
 }

@@ -2,7 +2,7 @@
 import type { Application } from '../../argocd/application.js';
 import type { SourceTree } from '../../argocd/source-tree.js';
 import type { Location } from '../../findings/types.js';
-import { remember } from '../../system/collections.js';
+import { countUpTo, remember } from '../../system/collections.js';
 import { InputError } from '../../system/errors.js';
 import { at, type Path } from '../../system/shape.js';
 import { editYaml } from '../../yaml/edit/edit.js';
@@ -11,6 +11,7 @@ import { locate, type YamlDocument } from '../../yaml/nodes.js';
 import { parseYaml } from '../../yaml/parse.js';
 import { Source } from '../../yaml/source.js';
 import { LiveDocument } from './live-document.js';
+import { ScalarEdits } from './scalar-edits.js';
 
 export interface FilePlace {
   tree: SourceTree;
@@ -94,6 +95,9 @@ class DraftFile {
   readonly original: string | undefined;
   private readonly source: Source;
   private readonly spans = new Map<number | undefined, Span>();
+  /** The lines that edits have added to the document that starts at each offset. */
+  private readonly addedLines = new Map<number, number>();
+  private separators?: number[];
 
   constructor(tree: SourceTree, path: string) {
     const parsed = tree.documents(path)[0]?.source;
@@ -102,13 +106,7 @@ class DraftFile {
   }
 
   document(offset: number | undefined): Span {
-    const addedBefore = (start: number): number =>
-      [...this.spans.values()].reduce((lines, span) => lines + (span.start < start ? span.addedLines : 0), 0);
-    return remember(
-      this.spans,
-      offset,
-      () => new Span(this.source, ...boundsAround(this.source.text, offset), addedBefore),
-    );
+    return remember(this.spans, offset, () => new Span(this.source, ...this.boundsAround(offset), this.addedLines));
   }
 
   changed(): boolean {
@@ -116,34 +114,34 @@ class DraftFile {
   }
 
   text(): string {
-    const lastFirst = [...this.spans.values()].sort((a, b) => b.start - a.start);
-    return lastFirst.reduce(
-      (text, span) => text.slice(0, span.start) + span.text + text.slice(span.end),
-      this.source.text,
-    );
+    let [text, passed] = ['', 0];
+    for (const span of [...this.spans.values()].sort((a, b) => a.start - b.start)) {
+      text += this.source.text.slice(passed, span.start) + span.settledText();
+      passed = span.end;
+    }
+    return text + this.source.text.slice(passed);
   }
-}
 
-function boundsAround(text: string, offset: number | undefined): [start: number, end: number] {
-  let start = 0;
-  for (const { index } of offset === undefined ? [] : text.matchAll(/^(?:---|\.\.\.)(?=\s|$)/gm)) {
-    if (index > (offset ?? 0)) return [start, index];
-    start = index;
+  private boundsAround(offset: number | undefined): [start: number, end: number] {
+    const { text } = this.source;
+    if (offset === undefined) return [0, text.length];
+    this.separators ??= Array.from(text.matchAll(/^(?:---|\.\.\.)(?=\s|$)/gm), ({ index }) => index);
+    const next = countUpTo(this.separators, offset, (index) => index);
+    return [this.separators[next - 1] ?? 0, this.separators[next] ?? text.length];
   }
-  return [start, text.length];
 }
 
 class Span implements DraftDocument {
-  text: string;
   changed = false;
-  addedLines = 0;
+  private text: string;
   private documents: YamlDocument[];
+  private gathered?: ScalarEdits;
 
   constructor(
     private readonly source: Source,
     readonly start: number,
     readonly end: number,
-    private readonly addedBefore: (start: number) => number,
+    private readonly addedLines: Map<number, number>,
   ) {
     this.text = source.text.slice(start, end);
     this.documents = parseYaml(this.text, source.file);
@@ -154,19 +152,36 @@ class Span implements DraftDocument {
   }
 
   set(edit: Edit): Path[] {
+    // Most documents get one edit, and would gain nothing from gathering.
+    if (this.changed && typeof edit.value === 'string' && this.documents[0]) {
+      this.gathered ??= new ScalarEdits(this.documents[0]);
+      if (this.gathered.take(edit.path, edit.value)) return [];
+    }
     try {
-      const { text, documents, alsoChanged } = editYaml(this.text, this.source.file, edit, this.documents);
-      this.addedLines += text.split('\n').length - this.text.split('\n').length;
-      [this.text, this.documents, this.changed] = [text, documents, true];
+      const before = this.settledText();
+      const { text, documents, alsoChanged } = editYaml(before, this.source.file, edit, this.documents);
+      const added = text.split('\n').length - before.split('\n').length;
+      if (added !== 0) this.addedLines.set(this.start, (this.addedLines.get(this.start) ?? 0) + added);
+      [this.text, this.documents, this.changed, this.gathered] = [text, documents, true, undefined];
       return alsoChanged;
     } catch (error) {
       throw error instanceof InputError ? new InputError(error.reason, this.inFile(error.location?.line)) : error;
     }
   }
 
+  settledText(): string {
+    const result = this.gathered?.result();
+    if (result) [this.text, this.documents, this.gathered] = [result.text, result.documents, undefined];
+    return this.text;
+  }
+
   locate(path: Path): Location {
-    const line = this.documents[0] ? locate(this.documents[0], path).line : 1;
-    return this.inFile(line + this.addedBefore(this.start));
+    const [document] = this.documents;
+    let line = document
+      ? ((this.gathered ??= new ScalarEdits(document)).lineOf(path) ?? locate(document, path).line)
+      : 1;
+    for (const [start, added] of this.addedLines) if (start < this.start) line += added;
+    return this.inFile(line);
   }
 
   private inFile(line = 1): Location {

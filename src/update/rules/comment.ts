@@ -1,5 +1,6 @@
 import { type ImageReference, isDigest, repositoryOf, withVersion } from '../../image/reference.js';
-import { childOf, resolved, type ScalarNode } from '../../yaml/nodes.js';
+import { groupBy } from '../../system/collections.js';
+import { childOf, type MappingNode, resolved, type ScalarNode, type YamlNode } from '../../yaml/nodes.js';
 import { nearest, quoted, RuleFault, suggestion } from './faults.js';
 import { pullSecretOf, referenceOf, repositoryIn } from './image-entry.js';
 import { type MarkedValue, versionIn } from './marked-values.js';
@@ -132,10 +133,27 @@ function siblingRepository(value: MarkedValue): Setting {
 /** The scalar under the first of these keys that the value's mapping has, in any case. */
 function sibling({ mapping, node }: MarkedValue, keys: readonly string[]): ScalarNode | undefined {
   if (!mapping) return undefined;
-  const written = Object.keys(mapping.value);
+  const children = childrenOf(mapping);
   return keys
-    .flatMap((key) => written.filter((other) => other.toLowerCase() === key.toLowerCase()))
-    .flatMap((key) => childOf(mapping, key) ?? [])
+    .flatMap((key) => children.get(key.toLowerCase()) ?? [])
     .map(resolved)
     .find((child): child is ScalarNode => child.kind === 'scalar' && child !== node && child.value !== null);
+}
+
+const indexed = new WeakMap<MappingNode, Map<string, YamlNode[]>>();
+
+/** By their keys in lower case. It is kept, since one mapping may hold thousands of markers. */
+function childrenOf(mapping: MappingNode): Map<string, YamlNode[]> {
+  const known = indexed.get(mapping);
+  if (known) return known;
+  const own = new Map(mapping.entries.map(({ key, node }) => [key.text, node]));
+  const children = new Map<string, YamlNode[]>();
+  for (const [lower, keys] of groupBy(Object.keys(mapping.value), (key) => key.toLowerCase())) {
+    children.set(
+      lower,
+      keys.flatMap((key) => own.get(key) ?? childOf(mapping, key) ?? []),
+    );
+  }
+  indexed.set(mapping, children);
+  return children;
 }

@@ -16,14 +16,15 @@ export class RuleFault extends Error {
 /** Gathers the findings about the rules of one object or file. */
 export class Faults {
   readonly findings: Finding[] = [];
+  private readonly known = new Set<string>();
 
   constructor(private readonly subject?: Subject) {}
 
   add({ message, fix, location }: RuleFault, severity: 'error' | 'warning' = 'error'): void {
     // A setting that several rules inherit is at fault only once.
-    const same = (known: Finding): boolean =>
-      known.message === message && known.location?.file === location?.file && known.location?.line === location?.line;
-    if (this.findings.some(same)) return;
+    const key = JSON.stringify([message, location?.file, location?.line]);
+    if (this.known.has(key)) return;
+    this.known.add(key);
     const where = { ...(this.subject && { subject: this.subject }), ...(location && { location }) };
     this.findings.push({ code: 'invalid-config', severity, message, fix, ...where });
   }

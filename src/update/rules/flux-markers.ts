@@ -1,5 +1,5 @@
 import { isDigest, repositoryOf, tryParseReference } from '../../image/reference.js';
-import { groupBy } from '../../system/collections.js';
+import { countUpTo, groupBy } from '../../system/collections.js';
 import { type Faults, quoted, RuleFault } from './faults.js';
 import type { FluxObjects, FluxRule } from './flux.js';
 import { type MarkedValue, versionIn } from './marked-values.js';
@@ -47,10 +47,12 @@ function groupsOf(markers: readonly Marker[]): Group[] {
   const isPart = ({ part }: Marker): boolean => part === 'name' || part === 'digest';
   const groups = markers.filter((marker) => !isPart(marker)).map((marker): Group => [marker]);
   const split = groups.filter(([{ part }]) => part !== 'whole');
+  const byMapping = groupBy(split, ([{ mapping }]) => mapping);
   for (const marker of markers.filter(isPart)) {
-    const distance = ([tag]: Group): number =>
-      Math.abs(tag.node.start - marker.node.start) + (tag.mapping === marker.mapping ? 0 : 2 ** 32);
-    const [closest] = split.toSorted((a, b) => distance(a) - distance(b));
+    const near = byMapping.get(marker.mapping) ?? split;
+    const next = countUpTo(near, marker.node.start, ([tag]) => tag.node.start);
+    const distance = ([tag]: Group): number => Math.abs(tag.node.start - marker.node.start);
+    const [closest] = near.slice(Math.max(next - 1, 0), next + 1).sort((a, b) => distance(a) - distance(b));
     if (closest) closest.push(marker);
     else groups.push([marker]);
   }

@@ -2,9 +2,11 @@ import type { Location, Subject } from '../../findings/types.js';
 import { isDigest, isTag } from '../../image/reference.js';
 import { subjectOf } from '../../kube/objects.js';
 import { manifestsIn } from '../../manifests/manifest.js';
+import { remember } from '../../system/collections.js';
 import type { MappingNode, ScalarNode, YamlDocument, YamlNode } from '../../yaml/nodes.js';
 import type { Source } from '../../yaml/source.js';
-import { type Faults, RuleFault } from './faults.js';
+import { type Faults, quoted, RuleFault } from './faults.js';
+import { intendedMarker } from './near-markers.js';
 import type { CurrentVersion } from './types.js';
 
 /** A scalar, and where it stands. */
@@ -34,6 +36,7 @@ export function markedValues(documents: readonly YamlDocument[], source: Source,
   for (const document of documents) collect(document.root, { document }, scalars);
 
   const marked: MarkedValue[] = [];
+  const subjects = new Map<YamlDocument, Subject | undefined>();
   let passed = 0;
   const comments = /(?<=^|\s)#.*/g;
   for (let match = comments.exec(source.text); match; match = comments.exec(source.text)) {
@@ -44,12 +47,16 @@ export function markedValues(documents: readonly YamlDocument[], source: Source,
       continue;
     }
     const marker = MARKER.exec(match[0]);
-    if (!marker) continue;
     const location = source.locate(match.index);
-    if (before && !before.isKey && endsBefore(before.node, source, match.index)) {
+    const followsValue = before !== undefined && !before.isKey && endsBefore(before.node, source, match.index);
+    if (!marker) {
+      const parts = followsValue ? match[0].split(/\s(?=#)/) : [match[0]];
+      for (const comment of parts) reportNearMiss(comment, followsValue, location, faults);
+    } else if (followsValue) {
       const tool = marker[0].endsWith(':') ? 'lockstep' : 'flux';
       const comment = match[0].slice(marker.index + marker[0].length).trim();
-      marked.push({ ...before, tool, comment, location, subject: subjectIn(before.document) });
+      const subject = remember(subjects, before.document, () => subjectIn(before.document));
+      marked.push({ ...before, tool, comment, location, subject });
     } else if (marker.index === 0) {
       const fix =
         'Put it at the end of the line that holds the image or tag. Write "" for a value that is still empty.';
@@ -57,6 +64,13 @@ export function markedValues(documents: readonly YamlDocument[], source: Source,
     }
   }
   return marked;
+}
+
+function reportNearMiss(comment: string, followsValue: boolean, location: Location, faults: Faults): void {
+  const intended = intendedMarker(comment, followsValue);
+  if (intended === undefined) return;
+  const fix = `Write it like this${followsValue ? '' : ', at the end of the line that holds the image or tag'}:\n${intended}`;
+  faults.add(new RuleFault(`${quoted(comment.trim())} is not a marker, so it updates nothing`, fix, location));
 }
 
 function collect(node: YamlNode, place: Omit<Value, 'node'>, into: (Value & { isKey?: true })[]): void {
@@ -73,7 +87,9 @@ function collect(node: YamlNode, place: Omit<Value, 'node'>, into: (Value & { is
 
 function endsBefore(node: ScalarNode, source: Source, comment: number): boolean {
   const written = node.style !== 'block' && (node.style !== 'plain' || node.end > node.start);
-  return written && /^["']?[ \t]*(?:,[ \t]*)?$/.test(source.text.slice(node.end, comment));
+  const gap = /["']?[ \t]*(?:,[ \t]*)?/y;
+  gap.lastIndex = node.end;
+  return written && gap.test(source.text) && gap.lastIndex === comment;
 }
 
 function subjectIn(document: YamlDocument): Subject | undefined {

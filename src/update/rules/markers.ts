@@ -7,11 +7,12 @@ import { Faults, RuleFault } from './faults.js';
 import { fluxRules } from './flux-markers.js';
 import type { FluxObjects } from './flux.js';
 import { markedValues, MARKER } from './marked-values.js';
+import { mayHoldNearMarkers } from './near-markers.js';
 import type { MarkerRules } from './types.js';
 
 /** A quick screen, so that only the few files with markers are parsed. */
 export function mayHoldMarkers(text: string): boolean {
-  return (text.includes('lockstep:') || text.includes('$imagepolicy')) && MARKER.test(text);
+  return MARKER.test(text) || mayHoldNearMarkers(text);
 }
 
 /** The rules of a YAML file's Flux markers and `# lockstep:` comments. `file` is relative to the repository's root. */

@@ -64,7 +64,7 @@ describe('many tags, across runs', () => {
     expect([first.heads.length, first.reads]).toEqual([40, 80]);
     const second = await run();
     expect(second.dates).toEqual(first.dates);
-    expect([second.heads.length <= 17, second.heads.includes('1.0.40'), second.reads]).toEqual([true, true, 0]);
+    expect([second.heads.length <= 9, second.heads.includes('1.0.40'), second.reads]).toEqual([true, true, 0]);
 
     registry.push('app:1.0.101', { created: day(101) });
     registry.untag('app:1.0.20');
@@ -75,13 +75,16 @@ describe('many tags, across runs', () => {
   test('spot checks come round to a tag that was pushed again, which is never trusted afterwards', async () => {
     const { registry, run } = await setUp();
     registry.push('app:1.0.30', { created: day(300) });
-    await run();
-    await run();
+    for (let round = 1; round < 40 / 8; round++) await run();
     expect((await run()).dates['1.0.30']).toBe(day(300));
     registry.push('app:1.0.30', { created: day(1) });
     expect((await run()).dates['1.0.30']).toBe(day(1));
     registry.push('app:1.0.30', { created: day(301) });
     expect((await run()).dates['1.0.30']).toBe(day(301));
+  });
+
+  test('up to 16 tags are all asked for', async () => {
+    expect((await (await setUp(16)).run()).heads).toHaveLength(16);
   });
 
   test('when the newest has moved, all are asked', async () => {

@@ -115,6 +115,42 @@ describe("Lockstep's comment", () => {
     expect(`${findings[0].message} ${findings[0].fix}`).toContain(cause);
   });
 
+  test.each([
+    ['image: a/b:1 # Lockstep: ~1', '# lockstep: ~1'],
+    ['image: a/b:1 # LOCKSTEP:', '# lockstep:'],
+    ['image: a/b:1 # lockstep ~1', '# lockstep: ~1'],
+    ['image: a/b:1 # lockstep', '# lockstep:'],
+    ['image: a/b:1 # lockstep : >=1.2, <2 || 3.x # why', '# lockstep: >=1.2, <2 || 3.x'],
+    ['image: a/b:1 # lockstep=digest', '# lockstep: digest'],
+    ['image: a/b:1 # pinned # lock-step: numeric filter="a b"', '# lockstep: numeric filter="a b"'],
+    ['image: a/b:1 #lokstep: ^1 allow-downgrade', '# lockstep: ^1 allow-downgrade'],
+    ['# Lockstep: ~1\nimage: a/b:1', '# lockstep: ~1'],
+    ['image: a/b:1 # {"$imagePolicy": "a:b"}', '# {"$imagepolicy": "NAMESPACE:NAME"}'],
+    ['image: a/b:1 # {"imagepolicy": "a:b"}', '# {"$imagepolicy": "NAMESPACE:NAME"}'],
+    ['image: a/b:1 # "$imagepolicy": "a:b"', '# {"$imagepolicy": "NAMESPACE:NAME"}'],
+  ])('%j is almost a marker, and is reported', async (clean, intended) => {
+    for (const text of [`a: 1\n${clean}`, `a: 1\n${clean}\n`.replaceAll('\n', '\r\n')]) {
+      const { rules, findings } = await read(text);
+      expect(rules).toEqual([]);
+      expect(findings).toMatchObject([{ code: 'invalid-config', severity: 'error', location: { line: 2 } }]);
+      expect(findings[0].fix.split('\n')[1]).toBe(intended);
+    }
+  });
+
+  test.each([
+    '# Lockstep',
+    '# Lockstep: values for the chart',
+    'replicas: 1 # Lockstep needs 1 replica',
+    'image: a/b:1 # locked: 1.2',
+    'image: a/b:1 # imagePolicy: Always',
+    '# image: a/b:1 # Lockstep: ~1',
+    'note: "a # Lockstep: ~1 # b"',
+    'script: |\n  a # lockstep ~1',
+  ])('%j is not taken for a slip', async (text) => {
+    expect((await read(text)).findings).toEqual([]);
+    expect((await read(`first: a/b:1 # lockstep: ~1\n${text}`)).findings).toEqual([]);
+  });
+
   test('a broken file with a marker is reported', async () => {
     const { findings } = await read('a: 1\nimage: {{ .Values.image }} # lockstep: ~1');
     expect(findings).toMatchObject([{ code: 'invalid-config', location: { file: 'apps/web.yaml', line: 2 } }]);
