@@ -1,105 +1,60 @@
-// The controller beside 9,000 Secrets and ConfigMaps (200 MB) and 500 workloads:
-//   test/lab/run --no-node node bench/controller.js
-import { spawn, execFileSync } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
-import { BIN, figure, median, megabytesOf } from './measure.js';
+// The controller beside Reloader, against a real API server:
+//   test/lab/run --no-node node bench/controller.js [--peer RELOADER]... [--rounds 3] [--only readers|crowd]
+//   test/lab/run --no-node node bench/controller.js --scale 10 [--peer RELOADER] [--rounds 3]
+// readers: one ConfigMap that 50 workloads read changes, with no quiet period and no cap.
+// crowd: 9,000 Secrets and ConfigMaps (200 MB) and 500 workloads.
+// --scale: 9,000 small Secrets and 50 workloads, then that many times both.
+// --percent makes the last two smaller. Reloader has no setting for its client's limit of 5 requests a second, so give
+// a build without that limit as a peer too.
+import { figure } from './measure.js';
+import { range, untilWorkloadsRest } from './rotation/cluster.js';
+import { LOCKSTEP, readFlags } from './rotation/controllers.js';
+import { createNamespaces, createSources, createWorkloads, measureCrowd } from './rotation/crowd.js';
+import { measureReaders } from './rotation/readers.js';
 
-const [SOURCES, TOTAL_BYTES, WORKLOADS, NAMESPACES] = [9000, 200e6, 500, 5];
-const [QUIET_PERIOD, CHANGES] = [1000, 11];
-if (!process.env.LOCKSTEP_LAB) throw new Error('run this inside test/lab/run --no-node');
+const { contenders, peers, rounds, percent, scale, only } = readFlags({ rounds: 3, percent: 100, scale: 1, only: '' });
+const sized = (count) => Math.ceil((count * percent) / 100);
 
-const proxy = spawn('kubectl', ['proxy', '--port=0']);
-const [greeting] = await once(createInterface(proxy.stdout), 'line');
-const server = `http://${greeting.split(' ').at(-1)}`;
-
-async function call(method, path, body) {
-  const headers = { 'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' };
-  const response = await fetch(server + path, { method, headers, body: JSON.stringify(body) });
-  if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
-  await response.arrayBuffer();
+function compare(medians, key, name, limit) {
+  const ours = medians.get(LOCKSTEP)[key];
+  for (const peer of peers) figure(name, ours / medians.get(peer)[key], `of ${peer.name}'s`, limit);
 }
 
-const range = (length) => Array.from({ length }, (_, index) => index);
-const namespaceOf = (index) => `bench-${index % NAMESPACES}`;
-const isSecret = (index) => index < (SOURCES * 2) / 3;
-const text = (bytes) => randomBytes(Math.ceil(bytes / 2)).toString('hex');
-const sourcesPath = (index) => `/api/v1/namespaces/${namespaceOf(index)}/${isSecret(index) ? 'secrets' : 'configmaps'}`;
-
-function createSource(index) {
-  const values = { password: text(24), user: text(8), payload: text(TOTAL_BYTES / SOURCES) };
-  const body = { metadata: { name: `source-${index}` }, [isSecret(index) ? 'stringData' : 'data']: values };
-  return call('POST', sourcesPath(index), body);
+async function readers() {
+  console.log('One ConfigMap, 50 readers');
+  compare(await measureReaders(contenders, rounds, 50), 'all', 'time until all are patched', 1 / 5);
 }
 
-/** It reads one Secret and one ConfigMap. Its pod stays pending, since there is no node. */
-function createWorkload(index) {
-  const labels = { app: `app-${index}` };
-  const container = {
-    name: 'app',
-    image: 'localhost:5000/busybox:1',
-    env: [{ name: 'PASSWORD', valueFrom: { secretKeyRef: { name: `source-${index}`, key: 'password' } } }],
-    envFrom: [{ configMapRef: { name: `source-${SOURCES - WORKLOADS + index}` } }],
+async function crowd() {
+  const [secrets, configMaps, workloads] = [6000, 3000, 500].map(sized);
+  console.log(`${secrets} Secrets and ${configMaps} ConfigMaps of 22 kB, ${workloads} workloads`);
+  await createNamespaces();
+  await createWorkloads(range(workloads));
+  await createSources('Secret', range(secrets), 200e6 / 9000);
+  await createSources('ConfigMap', range(configMaps), 200e6 / 9000);
+  await untilWorkloadsRest();
+  const medians = await measureCrowd(contenders, rounds, workloads);
+  figure('peak memory', medians.get(LOCKSTEP).megabytes, 'MB', 140);
+  figure('first action beyond the quiet period', medians.get(LOCKSTEP).delay, 'ms', 100);
+  compare(medians, 'megabytes', 'peak memory', 1 / 4);
+}
+
+async function growth() {
+  const [secrets, workloads] = [sized(9000), 50];
+  const grown = async (from, to) => {
+    console.log(`${to * secrets} small Secrets, ${to * workloads} workloads`);
+    await createWorkloads(range((to - from) * workloads, from * workloads));
+    await createSources('Secret', range((to - from) * secrets, from * secrets), 64);
+    await untilWorkloadsRest();
+    return (await measureCrowd(contenders, rounds, to * workloads)).get(LOCKSTEP);
   };
-  return call('POST', `/apis/apps/v1/namespaces/${namespaceOf(index)}/deployments`, {
-    metadata: { name: labels.app, annotations: { 'reloader.stakater.com/auto': 'true' } },
-    spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers: [container] } } },
-  });
+  await createNamespaces();
+  const [small, large] = [await grown(0, 1), await grown(1, scale)];
+  const names = { seconds: 'time to sync', cpuSeconds: 'CPU time', megabytes: 'peak memory' };
+  for (const [key, name] of Object.entries(names)) figure(`growth of ${name}`, large[key] / small[key], 'times', scale);
 }
 
-function startController() {
-  const flags = ['--listen=127.0.0.1:0', `--quiet-period=${QUIET_PERIOD}ms`, `--max-restarts=${CHANGES}`];
-  const child = spawn(process.execPath, [BIN, 'controller', ...flags], { stdio: ['ignore', 'ignore', 'pipe'] });
-  const lines = createInterface(child.stderr)[Symbol.asyncIterator]();
-  /** The time of the next log line with this message. */
-  const logged = async (message) => {
-    for (let line = await lines.next(); !line.done; line = await lines.next()) {
-      const entry = JSON.parse(line.value);
-      if (entry.level === 'error') console.error(line.value);
-      if (entry.message === message) return Date.parse(entry.time);
-    }
-    throw new Error('the controller has ended');
-  };
-  return { child, logged };
-}
-
-async function fill() {
-  for (const index of range(NAMESPACES))
-    await call('POST', '/api/v1/namespaces', { metadata: { name: namespaceOf(index) } });
-  await pLimit(8).map(range(WORKLOADS), createWorkload);
-  await pLimit(8).map(range(SOURCES), createSource);
-  while (execFileSync('kubectl', ['get', 'pods', '-A', '-o', 'name']).toString().split('\n').length <= WORKLOADS)
-    await sleep(1000);
-}
-
-async function measureController() {
-  const started = Date.now();
-  const { child, logged } = startController();
-  try {
-    figure('time to sync', ((await logged('synced')) - started) / 1000, 's');
-    await sleep(2000);
-    // From the API server's answer to the change, until its answer to the controller's patch.
-    const delays = [];
-    for (const index of range(CHANGES)) {
-      await call('PATCH', `${sourcesPath(index)}/source-${index}`, { stringData: { password: text(24) } });
-      const changed = Date.now();
-      delays.push((await logged('restarting')) - changed - QUIET_PERIOD);
-    }
-    figure('first action beyond the quiet period, median', median(delays), 'ms', 100);
-    figure('first action beyond the quiet period, slowest', Math.max(...delays), 'ms');
-    figure('peak memory', megabytesOf(child.pid), 'MB', 140);
-    figure('memory at the end', megabytesOf(child.pid, 'VmRSS'), 'MB');
-  } finally {
-    child.kill();
-  }
-}
-
-try {
-  await fill();
-  await measureController();
-} finally {
-  proxy.kill();
-}
+const parts = Object.entries(scale > 1 ? { growth } : { readers, crowd });
+const chosen = parts.filter(([name]) => !only || name === only);
+if (chosen.length === 0) throw new Error(`--only must be ${parts.map(([name]) => name).join(' or ')}`);
+for (const [, run] of chosen) await run();
