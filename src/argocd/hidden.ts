@@ -107,7 +107,9 @@ function isSamePlace(one: Written, other: Written): boolean {
 /** Adding the digest of the typed tag hides nothing. */
 function isPinnedBy(typed: string, effective: string): boolean {
   return (
-    !typed.includes('@') && /:[^/:]*@/.test(effective) && normalText(effective.replace(/@.*/s, '')) === normalText(typed)
+    !typed.includes('@') &&
+    /:[^/:]*@/.test(effective) &&
+    normalText(effective.replace(/@.*/s, '')) === normalText(typed)
   );
 }
 

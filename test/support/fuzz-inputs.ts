@@ -21,7 +21,19 @@ export const ranges = mutated(
   ['||', ' - ', ', ', '>=', '<', '!=', '~', '^', '.x', '.*', '-0', '-rc.1', '+b', '.0', '1', '2', ' '],
 );
 
-const GLOBS = ['*-rc?', 'v[0-9].*', '[^a-c]*', '[!a]b', 'a/**/*.yaml', '{a,b/*}.yaml', '**', 'a\\*b', '*/b', 'a/**', 'ab'];
+const GLOBS = [
+  '*-rc?',
+  'v[0-9].*',
+  '[^a-c]*',
+  '[!a]b',
+  'a/**/*.yaml',
+  '{a,b/*}.yaml',
+  '**',
+  'a\\*b',
+  '*/b',
+  'a/**',
+  'ab',
+];
 const NAMES = ['1-rc1', 'v1.2', 'd', 'bb', 'a/b.yaml', 'a/b/c.yaml', 'a.yaml', 'b/c.yaml', 'a*b', 'a/b', 'a', 'ab', ''];
 export const globsAndNames = fc.tuple(
   mutated(GLOBS, ['*', '**', '?', '/', '[a-b]', '{a,}', 'a', 'b'], { longestRepeat: 300 }),

@@ -53,6 +53,8 @@ export async function fuzz(arbitrary, check, runs = 150) {
   if (counts.taken === 0 || counts.refused === 0) throw new Error(`only one outcome: ${JSON.stringify(counts)}`);
   if (LOCKSTEP_FUZZ_RUNS) {
     const shown = JSON.stringify(slowest.input).replace(/(.{1,16}?)\1{20,}/g, '$1…');
-    console.info(`${counts.taken} taken, ${counts.refused} refused; slowest ${slowest.milliseconds} ms: ${shown.slice(0, 300)}`);
+    console.info(
+      `${counts.taken} taken, ${counts.refused} refused; slowest ${slowest.milliseconds} ms: ${shown.slice(0, 300)}`,
+    );
   }
 }

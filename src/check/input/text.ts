@@ -18,7 +18,8 @@ export interface Objects {
 
 const SEPARATOR = /^--- *\n/gm;
 // The definitions of resources and roles say nothing about images, or about who needs whom.
-const DEFINITION = /^apiVersion: [^\s/]+\.k8s\.io\/.*\nkind: (?:CustomResourceDefinition|(?:Cluster)?Role(?:Binding)?)$/m;
+const DEFINITION =
+  /^apiVersion: [^\s/]+\.k8s\.io\/.*\nkind: (?:CustomResourceDefinition|(?:Cluster)?Role(?:Binding)?)$/m;
 // Beyond this, the recogniser's patterns could overflow the stack. The API server refuses larger objects anyway.
 const LARGEST_DEFINITION = 3 * 2 ** 20;
 

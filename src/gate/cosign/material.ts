@@ -41,7 +41,9 @@ export async function materialFor(
 /** @throws InputError */
 export function publicKeyIn(pem: string): KeyObject {
   // Policies often hold a key with the indentation of the YAML around it.
-  return usable('the public key', () => createPublicKey(pem.trim().replace(/\s+/g, (gap) => (/[\r\n]/.test(gap) ? '\n' : gap))));
+  return usable('the public key', () =>
+    createPublicKey(pem.trim().replace(/\s+/g, (gap) => (/[\r\n]/.test(gap) ? '\n' : gap))),
+  );
 }
 
 function usable<Result>(what: string, read: () => Result): Result {

@@ -70,7 +70,8 @@ test("an Application's annotations give usable rules, or findings", () => {
 });
 
 test('markers give usable rules that point at their values, or findings', () => {
-  const flux = (kind, spec) => manifestOf(object('image.toolkit.fluxcd.io/v1', kind, 'web', { namespace: 'flux', spec }), 'flux.yaml');
+  const flux = (kind, spec) =>
+    manifestOf(object('image.toolkit.fluxcd.io/v1', kind, 'web', { namespace: 'flux', spec }), 'flux.yaml');
   const objects = new FluxObjects([
     flux('ImageRepository', { image: 'host:5000/web' }),
     flux('ImagePolicy', { imageRepositoryRef: { name: 'web' }, policy: { semver: { range: '1.x' } } }),
@@ -122,7 +123,11 @@ test('the order and the overlap name what exists, or are refused', () => {
     'lockstep/overlap-container': 'web',
   };
   return fuzz(annotationsLike(valid, ['web', 'sts/']), (annotations) => {
-    const [web, ...others] = workloadsIn(['web', 'db', 'cache'].map((name) => deployment(name, 'redis:7', { annotations: name === 'web' ? annotations : {} })));
+    const [web, ...others] = workloadsIn(
+      ['web', 'db', 'cache'].map((name) =>
+        deployment(name, 'redis:7', { annotations: name === 'web' ? annotations : {} }),
+      ),
+    );
     const { needs, problems, declaring } = declaredNeeds([web, ...others]);
     expect(needs.every(({ server }) => others.includes(server))).toBe(true);
     expect(declaring.has(web)).toBe(problems.length === 0);

@@ -42,7 +42,7 @@ test('registries.conf gives endpoints with sound URLs, or an InputError with its
   });
 });
 
-test("a manifest gives images at lines of its file, or an InputError", () => {
+test('a manifest gives images at lines of its file, or an InputError', () => {
   const web = deployment('web', 'host:5000/app:1', {
     annotations: { a: 'b' },
     container: { args: ['--image=a/b:1'], env: [secretVariable('A', 'login', 'key')] },
@@ -80,9 +80,12 @@ test('PEM with a fault is never quoted, and PEM without one holds a certificate'
 
 test("a damaged chart's archive gives only files that describe a chart, or an InputError", () => {
   const entry = (name, text, type = '0') =>
-    `${name.padEnd(124, '\0')}${text.length.toString(8).padEnd(32, '\0')}${type}`.padEnd(512, '\0') + text.padEnd(512, '\0');
+    `${name.padEnd(124, '\0')}${text.length.toString(8).padEnd(32, '\0')}${type}`.padEnd(512, '\0') +
+    text.padEnd(512, '\0');
   const tar = entry('a/Chart.yaml', 'name: a') + entry('x', '24 path=a/values.yaml\n', 'x') + entry('y', 'a: 1');
-  const bytes = fc.array(fc.tuple(fc.noBias(fc.nat(tar.length - 1)), fc.constantFrom(...'\0-7x/L.\xff')), { size: 'large' });
+  const bytes = fc.array(fc.tuple(fc.noBias(fc.nat(tar.length - 1)), fc.constantFrom(...'\0-7x/L.\xff')), {
+    size: 'large',
+  });
   return fuzz(bytes, (changes) => {
     const damaged = Buffer.from(tar);
     for (const [at, character] of changes) damaged[at] = character.charCodeAt(0);

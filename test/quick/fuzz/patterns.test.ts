@@ -49,12 +49,15 @@ test('in each dialect, a name with its characters escaped matches only itself', 
 
 test('a regular expression has a fault, or compiles to a program of bounded size', () => {
   const seeds = ['^v?(?P<n>[0-9]+)\\.\\d{1,3}$', '(a|[b)]c){30}', '(?i)\\Q(x\\E{9}[[:alpha:]]{2,}', '(a{30}\\){30})'];
-  return fuzz(mutated(seeds, ['{1000}', '{30}', '{0,99}', '(', ')', '(?:', '\\Q', '\\E'], { longestRepeat: 60 }), (text) => {
-    const compiled = compileRegexp(text);
-    if ('fault' in compiled) return false;
-    expect(compiled.programSize()).toBeLessThan(4 * 4096);
-    return true;
-  });
+  return fuzz(
+    mutated(seeds, ['{1000}', '{30}', '{0,99}', '(', ')', '(?:', '\\Q', '\\E'], { longestRepeat: 60 }),
+    (text) => {
+      const compiled = compileRegexp(text);
+      if ('fault' in compiled) return false;
+      expect(compiled.programSize()).toBeLessThan(4 * 4096);
+      return true;
+    },
+  );
 });
 
 test('a template gives a bounded text or an InputError, the same each time, and leaves its data alone', () => {
