@@ -6,8 +6,8 @@
 // --scale: 9,000 small Secrets and 50 workloads, then that many times both.
 // --percent makes the last two smaller. Reloader has no setting for its client's limit of 5 requests a second, so give
 // a build without that limit as a peer too.
-import { figure } from './measure.js';
-import { range, untilWorkloadsRest } from './rotation/cluster.js';
+import { figure, range } from './measure.js';
+import { untilWorkloadsRest } from './lab/cluster.js';
 import { LOCKSTEP, readFlags } from './rotation/controllers.js';
 import { createNamespaces, createSources, createWorkloads, measureCrowd } from './rotation/crowd.js';
 import { measureReaders } from './rotation/readers.js';

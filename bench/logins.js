@@ -14,7 +14,7 @@ import {
   reader,
   removeDeployments,
   until,
-} from './rotation/cluster.js';
+} from './lab/cluster.js';
 import { inTurn, LOCKSTEP, readFlags, start } from './rotation/controllers.js';
 
 const { contenders, rounds } = readFlags({ rounds: 3 });

@@ -1,5 +1,6 @@
 // What the benchmarks share. They run the built command: `npm ci` first.
 import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -33,6 +34,20 @@ export async function measure(program, args, options = {}) {
 /** A running process's peak (`VmHWM`) or present (`VmRSS`) resident memory, in MB. */
 export function megabytesOf(pid, field = 'VmHWM') {
   return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+}
+
+export const range = (length, from = 0) => Array.from({ length }, (_, index) => from + index);
+
+/** Draws that the seed decides. */
+export function seeded(seed) {
+  let count = 0;
+  const below = (limit) => createHash('sha256').update(`${seed} ${count++}`).digest().readUInt32BE() % limit;
+  const shuffled = (items) =>
+    items
+      .map((item) => [below(2 ** 31), item])
+      .sort(([a], [b]) => a - b)
+      .map(([, item]) => item);
+  return { below, shuffled, oneOf: (items) => items[below(items.length)] };
 }
 
 export function median(values) {

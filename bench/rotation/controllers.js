@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { BIN, figure, median, megabytesOf, temporaryFolder } from '../measure.js';
-import { call, count, create, get, kubeconfig, until } from './cluster.js';
+import { call, count, create, get, kubeconfig, until } from '../lab/cluster.js';
 
 const ACCOUNT = 'measured';
 const FLOW_SCHEMA = { apiVersion: 'flowcontrol.apiserver.k8s.io/v1', kind: 'FlowSchema' };

@@ -1,8 +1,8 @@
 // A controller in a cluster full of Secrets and ConfigMaps, of which a few change.
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { median } from '../measure.js';
-import { call, createAll, createNamespace, range, reader, until, watchTemplates } from './cluster.js';
+import { median, range } from '../measure.js';
+import { call, createAll, createNamespace, reader, until, watchTemplates } from '../lab/cluster.js';
 import { inTurn, LOCKSTEP, start } from './controllers.js';
 
 const [NAMESPACES, CHANGES, QUIET_PERIOD] = [5, 7, 500];

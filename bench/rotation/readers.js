@@ -1,6 +1,7 @@
 // One ConfigMap changes. How soon are all its readers patched?
 import { setTimeout as sleep } from 'node:timers/promises';
-import * as cluster from './cluster.js';
+import { range } from '../measure.js';
+import * as cluster from '../lab/cluster.js';
 import { inTurn, start } from './controllers.js';
 
 const UNITS = {
@@ -16,7 +17,7 @@ export function measureReaders(contenders, rounds, readers) {
     const source = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: 'shared' } };
     await cluster.createNamespace(namespace);
     await cluster.create({ ...source, data: { mode: 'old' } });
-    await cluster.createAll(cluster.range(readers), (index) =>
+    await cluster.createAll(range(readers), (index) =>
       cluster.reader(namespace, `app-${index}`, { envFrom: [{ configMapRef: { name: 'shared' } }] }),
     );
     await cluster.untilWorkloadsRest();

@@ -27,7 +27,7 @@ const named = (source, value = NAME) => ({ [`${source.toLowerCase()}.${R}/reload
 const typed = (source, value = 'true') => ({ [`${source.toLowerCase()}.${R}/auto`]: value });
 const excluding = (source, value = NAME) => ({ [`${source.toLowerCase()}s.exclude.${R}/reload`]: value });
 const other = (source) => SOURCES.find((one) => one !== source);
-const differs = (row, reloader, lockstep) => ({ differs: { row, reloader, lockstep } });
+const differs = (row, theirs, ours) => ({ differs: { page: 'migrate-reloader', says: `| ${row} `, theirs, ours } });
 const forSources = (make) => SOURCES.flatMap((source) => make(source).map((one) => ({ source, ...one })));
 const auto = (cases) => cases.map((one) => ({ on: AUTO, ...one }));
 

@@ -1,5 +1,5 @@
 // The objects of one case, and its change. Each case has a source and a workload of its own.
-import { call, create, pathOf } from '../rotation/cluster.js';
+import { call, create, pathOf } from '../lab/cluster.js';
 
 export const CSI = 'secrets-store.csi.x-k8s.io/v1';
 export const API_VERSIONS = {

@@ -1,6 +1,6 @@
 // Runs one scenario under one controller, and tells what became of each workload.
 import { setTimeout as sleep } from 'node:timers/promises';
-import * as cluster from '../rotation/cluster.js';
+import * as cluster from '../lab/cluster.js';
 import { start, total } from '../rotation/controllers.js';
 import { API_VERSIONS, CSI, objectsOf } from './objects.js';
 
@@ -13,20 +13,7 @@ export async function defineKinds() {
     [CSI, 'SecretProviderClass'],
     [CSI, 'SecretProviderClassPodStatus'],
   ];
-  for (const [apiVersion, kind] of kinds) {
-    const [group, name] = apiVersion.split('/');
-    const path = cluster.pathOf({ apiVersion, kind });
-    const plural = path.split('/').at(-1);
-    const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
-    const versions = [{ name, served: true, storage: true, schema }];
-    await cluster.create({
-      apiVersion: 'apiextensions.k8s.io/v1',
-      kind: 'CustomResourceDefinition',
-      metadata: { name: `${plural}.${group}` },
-      spec: { group, names: { kind, plural }, scope: 'Namespaced', versions },
-    });
-    await cluster.until(`${kind} is served`, () => cluster.get(path).catch(() => false));
-  }
+  for (const [apiVersion, kind] of kinds) await cluster.defineKind(apiVersion, kind);
 }
 
 /** By `NAMESPACE/NAME`, each workload with the ids of its pods, and the number of Jobs that it has made. */

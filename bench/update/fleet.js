@@ -1,9 +1,9 @@
 // Many services in one git repository, ten for each image repository of 200 tags.
 import { dump } from 'js-yaml';
 import pLimit from 'p-limit';
-import { linkTags, pushImage, registry } from './registry.js';
-import { Remote } from './remote.js';
-import { range } from './services.js';
+import { range } from '../measure.js';
+import { linkTags, pushImage, registry } from '../lab/registry.js';
+import { Remote } from '../lab/remote.js';
 
 /** What `~1` chooses. Every service starts on 1.0.0. */
 export const NEW_TAG = '1.19.8';

@@ -1,8 +1,8 @@
 // Lockstep alone, on Applications that are files in a checkout.
-import { figure } from '../measure.js';
+import { figure, range } from '../measure.js';
 import { fleet, NEW_TAG, repositories, SERVICES_FOR_EACH_REPOSITORY } from './fleet.js';
-import { pushImage } from './registry.js';
-import { helm, kustomize, range } from './services.js';
+import { pushImage } from '../lab/registry.js';
+import { helm, kustomize } from './services.js';
 import { update } from './tools.js';
 
 const updateIn = ({ home, work }) => update([], { home, cwd: work });

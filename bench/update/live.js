@@ -1,12 +1,12 @@
 // Lockstep and the peer in turn, on the same Applications in the API server.
 import assert from 'node:assert/strict';
 import pLimit from 'p-limit';
-import { figure, median, temporaryFolder } from '../measure.js';
-import { imageUpdater, install } from './cluster.js';
+import { figure, median, range, temporaryFolder } from '../measure.js';
+import { imageUpdater, install } from '../lab/argo.js';
 import { fleet, NEW_TAG, repositories, SERVICES_FOR_EACH_REPOSITORY } from './fleet.js';
-import { inProportion } from './proportion.js';
-import { pushImage, registry } from './registry.js';
-import { kustomize, range } from './services.js';
+import { inProportion } from '../proportion.js';
+import { pushImage, registry } from '../lab/registry.js';
+import { kustomize } from './services.js';
 import { runLockstep, runPeer } from './tools.js';
 
 const DELAYS = [0, 30];

@@ -1,11 +1,10 @@
 // Lockstep alone, on one values file with a marker for each service.
 import assert from 'node:assert/strict';
-import { figure, median } from '../measure.js';
+import { figure, median, range } from '../measure.js';
 import { NEW_TAG, repositories } from './fleet.js';
-import { inProportion } from './proportion.js';
-import { registry } from './registry.js';
-import { Remote } from './remote.js';
-import { range } from './services.js';
+import { inProportion } from '../proportion.js';
+import { registry } from '../lab/registry.js';
+import { Remote } from '../lab/remote.js';
 import { update } from './tools.js';
 
 export async function markers({ size, scale, rounds }) {

@@ -1,8 +1,6 @@
 // The Applications of the benchmarks, and their files.
 export const PREFIX = 'argocd-image-updater.argoproj.io/';
 
-export const range = (length) => Array.from({ length }, (_, index) => index);
-
 export function deployment(name, images, replicas = 1) {
   const containers = images.map((image, index) => `      - name: c${index}\n        image: "${image}"\n`);
   return `apiVersion: apps/v1

@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { BIN, measure, megabytesOf, temporaryFolder } from '../measure.js';
-import { registry } from './registry.js';
+import { registry } from '../lab/registry.js';
 
 const { PATH, KUBECONFIG } = process.env;
 

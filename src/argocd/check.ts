@@ -7,10 +7,10 @@ import type { Path } from '../system/shape.js';
 import { type Application, isArgoKind, locationOf } from './application.js';
 import { discoverAmong, type FolderOptions } from './discover.js';
 import { notRendered, refusedByProject } from './errors.js';
-import { type ObservedSource, observeSource } from './observe.js';
+import { asApplied, type ObservedSource, observeSource } from './observe.js';
 import { type OpenSource, openSources, unreadOverride } from './open-source.js';
 import type { Projects } from './project.js';
-import { lastOfEach, type RenderOptions, renderSource } from './render.js';
+import { type RenderOptions, renderSource } from './render.js';
 import { addShadows, noShadows, type Shadows } from './shadow-findings.js';
 
 export interface CheckOptions extends FolderOptions {
@@ -103,10 +103,11 @@ async function checkOne(application: Application, projects: Projects, options: C
 }
 
 function add(result: CheckedApplications, { application, opened, sources, findings }: Checked): Manifest[] {
-  const manifests = lastOfEach(sources.map((source) => source.manifests));
+  const applied = asApplied(sources);
+  const manifests = applied.flatMap((source) => source.manifests);
   result.manifests.push(...manifests);
   result.applications.push({ application, manifests, sources: opened });
   result.findings.push(...findings, ...opened.flatMap(unreadOverride));
-  addShadows(result.shadows, application, sources);
+  addShadows(result.shadows, application, applied);
   return manifests;
 }

@@ -8,7 +8,7 @@ import { type ImageUse, imageUses } from '../workloads/images.js';
 import { startsWith } from './helm/value-path.js';
 import type { Trace, TracedImage } from './layers.js';
 import type { OpenSource } from './open-source.js';
-import { type RenderOptions, renderSource } from './render.js';
+import { lastOfEach, type RenderOptions, renderSource } from './render.js';
 import { traceImages } from './trace.js';
 import { whereIs } from './written.js';
 
@@ -53,6 +53,17 @@ export async function observeSource(source: OpenSource, options: RenderOptions):
     return { object: manifest.object, locate };
   });
   return { source, manifests, images, doubts };
+}
+
+/** Without the objects, and their images, that a later source replaces. */
+export function asApplied(sources: readonly ObservedSource[]): ObservedSource[] {
+  const applied = new Set(lastOfEach(sources.map(({ manifests }) => manifests)));
+  const keyOf = ({ kind, namespace, name }: Subject): string => `${kind}/${namespace}/${name}`;
+  return sources.map((source) => {
+    const manifests = source.manifests.filter((manifest) => applied.has(manifest));
+    const kept = new Set(manifests.map(({ object }) => keyOf(subjectOf(object))));
+    return { ...source, manifests, images: source.images.filter(({ subject }) => kept.has(keyOf(subject))) };
+  });
 }
 
 function traceOrFault(source: OpenSource): Trace | InputError {

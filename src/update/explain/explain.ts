@@ -1,7 +1,7 @@
 import { type Application, locationOf } from '../../argocd/application.js';
 import type { Discovery } from '../../argocd/discover.js';
 import { notRendered, refusedByProject } from '../../argocd/errors.js';
-import { type ObservedSource, observeSource } from '../../argocd/observe.js';
+import { asApplied, type ObservedSource, observeSource } from '../../argocd/observe.js';
 import { openSources, unreadOverride } from '../../argocd/open-source.js';
 import type { RenderOptions } from '../../argocd/render.js';
 import type { Repositories } from '../../argocd/repositories.js';
@@ -57,7 +57,7 @@ async function observe(
     findings.push(...unreadOverride(source));
     observed.push(...(await observeSource(source, options).then((one) => [one], asFinding)));
   }
-  return observed;
+  return asApplied(observed);
 }
 
 function named(wanted: string, { applications, findings }: Discovery): Application[] {

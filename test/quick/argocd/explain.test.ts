@@ -28,3 +28,17 @@ test('explain says that the Application may be in a file that it could not read'
     stderr: expect.stringMatching(/shop.yaml:3: Broken YAML/),
   });
 });
+
+test('where two sources make one object, explain shows only the image that is applied', async () => {
+  const { url: repoURL } = newRemote({
+    'first/all.yaml': [deployment('web', 'host:5000/app:1'), deployment('db', 'host:5000/db:1')],
+    'second/web.yaml': deployment('web', 'host:5000/app:2'),
+  });
+  const sources = ['first', 'second'].map((path) => ({ repoURL, path }));
+  const cwd = scratch({ 'shop.yaml': application('shop', {}, { spec: { sources } }) });
+  const { applications } = await lockstepJson(['explain', 'shop'], { cwd });
+  expect(applications[0].sources.map(({ images }) => images.map(({ image }) => image))).toEqual([
+    ['host:5000/db:1'],
+    ['host:5000/app:2'],
+  ]);
+});

@@ -7,7 +7,8 @@ import { removeUnusedSlots, takeSlot } from '../../../src/git/slot.js';
 import { lockstep } from '../../support/cli.js';
 import { scratch, writeFiles } from '../../support/files.js';
 import { git, newRemote } from '../../support/git.js';
-import { kustomized, managed } from '../../support/update.js';
+import { deployment } from '../../support/objects.js';
+import { managed } from '../../support/update.js';
 
 function newClones(cache) {
   const clones = new Clones({ cache, allowLocal: true });
@@ -46,9 +47,9 @@ test('a command that uses one clone removes the unused others', async () => {
   const cache = scratch();
   const unused = await use(cache, newRemote());
   age(dirname(unused), 9);
-  const { url } = newRemote(kustomized('shop', { web: 'registry.example/web:1.0.0' }));
+  const { url } = newRemote({ 'shop/web.yaml': deployment('web', 'registry.example/web:1.0.0') });
   const cwd = scratch({ 'shop.yaml': managed('shop', {}, {}, { url }) });
-  const { status } = await lockstep(['explain', 'shop', '--no-render', `--cache-dir=${cache}`], { cwd });
+  const { status } = await lockstep(['explain', 'shop', `--cache-dir=${cache}`], { cwd });
   expect([status, existsSync(unused)]).toEqual([0, false]);
 });
 
@@ -78,7 +79,7 @@ test('loose objects are packed, and unfinished downloads are removed', async () 
   writeFiles(gitDir, { 'objects/pack/tmp_pack_abc': 'half' });
 
   const folder = await use(cache, remote);
-  expect(git(gitDir, 'count-objects', '-v')).toMatch(/^count: 0\n[^]*in-pack: 305\n[^]*\ngarbage: 0\n/);
+  expect(git(gitDir, 'count-objects', '-v')).toMatch(/^count: 0\n[^]*in-pack: 304\n[^]*\ngarbage: 0\n/);
   expect(readFileSync(join(folder, 'tree/f299'), 'utf8')).toBe('299');
 });
 

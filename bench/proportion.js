@@ -1,4 +1,4 @@
-import { figure } from '../measure.js';
+import { figure } from './measure.js';
 
 /** `run` gives the seconds and megabytes for a size. Neither may grow faster than the size. */
 export async function inProportion(what, size, scale, run) {

@@ -1,4 +1,4 @@
-// Fills the lab's registry, and stands before it to count requests and delay them.
+// Fills the lab's registry, and stands before it to count requests, delay them or spoil them.
 import { createHash } from 'node:crypto';
 import { symlinkSync } from 'node:fs';
 import { Agent, createServer, request } from 'node:http';
@@ -9,16 +9,17 @@ const OCI = 'application/vnd.oci.image';
 
 if (!process.env.LOCKSTEP_LAB) throw new Error('run it inside test/lab/run');
 
-/** `delay` is in milliseconds. Both it and `requests` may be set between runs. */
-export const registry = { host: '', delay: 0, requests: [] };
+/** `delay` is in milliseconds. With `fault(response, pass)`, that answers in the registry's place. */
+export const registry = { host: '', delay: 0, requests: [], fault: undefined };
 
 const agent = new Agent({ keepAlive: true });
 const counter = createServer((incoming, outgoing) => {
   const { method, url: path, headers } = incoming;
   registry.requests.push(`${method} ${path}`);
   const reply = (answer) => answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
-  const pass = () => incoming.pipe(request({ ...UPSTREAM, method, path, headers, agent }, reply));
-  if (registry.delay > 0) setTimeout(pass, registry.delay);
+  const pass = (take = reply) => incoming.pipe(request({ ...UPSTREAM, method, path, headers, agent }, take));
+  if (registry.fault) registry.fault(outgoing, pass);
+  else if (registry.delay > 0) setTimeout(pass, registry.delay);
   else pass();
 });
 await new Promise((resolve) => counter.listen(0, '127.0.0.1', resolve));

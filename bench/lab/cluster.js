@@ -62,12 +62,26 @@ export async function count(path) {
   return items.length + (metadata.remainingItemCount ?? 0);
 }
 
-export async function until(what, holds, every = 100) {
-  for (const started = Date.now(); Date.now() - started < PATIENCE; await sleep(every)) if (await holds()) return;
+export async function until(what, holds, every = 100, patience = PATIENCE) {
+  for (const started = Date.now(); Date.now() - started < patience; await sleep(every)) if (await holds()) return;
   throw new Error(`gave up waiting until ${what}`);
 }
 
-export const range = (length, from = 0) => Array.from({ length }, (_, index) => from + index);
+/** A custom resource that takes any fields. */
+export async function defineKind(apiVersion, kind, subresources = {}) {
+  const [group, name] = apiVersion.split('/');
+  const path = pathOf({ apiVersion, kind });
+  const plural = path.split('/').at(-1);
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  const versions = [{ name, served: true, storage: true, schema, subresources }];
+  await create({
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, names: { kind, plural }, scope: 'Namespaced', versions },
+  });
+  await until(`${kind} is served`, () => get(path).catch(() => false));
+}
 
 /** A Deployment that has opted in. No scheduler takes its pod. */
 export function reader(namespace, name, container) {
