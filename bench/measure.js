@@ -8,11 +8,12 @@ import { fileURLToPath } from 'node:url';
 
 export const BIN = fileURLToPath(new URL('../dist/bin.js', import.meta.url));
 
+const root = mkdtempSync(join(tmpdir(), 'lockstep-bench-'));
+process.on('exit', () => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
+
 /** A folder that is removed when the benchmark ends. */
 export function temporaryFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'lockstep-bench-'));
-  process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
-  return folder;
+  return mkdtempSync(join(root, 'a'));
 }
 
 const usageFolder = temporaryFolder();

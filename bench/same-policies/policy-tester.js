@@ -6,8 +6,8 @@ const PINNED = [
   'redis',
   'library/redis:7',
   'docker.io/team/app',
-  'r.example/a',
-  'r.example/a/b:1',
+  'r.example/aa',
+  'r.example/aa/b:1',
   'r.example:5000/a/b/c',
 ].map((name) => `${name}@sha256:${'ab'.repeat(32)}`);
 const GLOBS = [
@@ -25,11 +25,11 @@ const GLOBS = [
   ...[
     'r.example/*',
     'r.example/**',
-    'r.example/a',
-    'r.example/a/b',
-    'r.example/a/b:*',
-    'r.example/a/b@*',
-    'r.example/a**',
+    'r.example/aa',
+    'r.example/aa/b',
+    'r.example/aa/b:*',
+    'r.example/aa/b@*',
+    'r.example/aa**',
   ],
   ...['r.example*/**', '**/b@*', 'r.example:5000/*/*/*', 'r.ex.mple/**'],
 ];
@@ -44,7 +44,7 @@ const matching = (match) => [
 
 const BY_NAME = [
   ...GLOBS.map((glob) => [policy(glob, [PASS])]),
-  [policy('**', [PASS]), policy('r.example/a/**', [FAIL])],
+  [policy('**', [PASS]), policy('r.example/aa/**', [FAIL])],
   [policy('**', [FAIL], { mode: 'warn' })],
   matching({ resource: 'pods' }),
   matching({ resource: 'deployments', group: 'apps' }),

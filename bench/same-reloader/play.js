@@ -60,8 +60,12 @@ function fencesFor({ flags = [], fence }, id, namespace) {
   const sources = ['Secret', 'ConfigMap'].filter(
     (kind) => !flags.includes(`--resources-to-ignore=${kind.toLowerCase()}s`),
   );
+  if (flags.includes('--enable-csi-integration')) sources.push('SecretProviderClass');
+  const wayOf = (source) => (source === 'SecretProviderClass' ? 'csi' : 'envFrom');
   const on = { 'reloader.stakater.com/auto': 'true' };
-  return sources.map((source, index) => objectsOf({ source, on, ...fence }, `${id}-${index}`, namespace));
+  return sources.map((source, index) =>
+    objectsOf({ source, on, way: wayOf(source), ...fence }, `${id}-${index}`, namespace),
+  );
 }
 
 async function pass(fences, controller) {

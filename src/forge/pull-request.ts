@@ -96,7 +96,10 @@ async function signIn(forge: Forge, repository: RepositoryUrl, options: PullRequ
     repository,
     options.token ? { login: { kind: 'bearer', token: options.token } } : access,
   );
-  if (!login) throw new InputError(`a pull request for ${repository.text} needs a token or a GitHub App`);
+  if (!login)
+    throw new InputError(
+      `a pull request for ${repository.text} needs a token or a GitHub App; in a checkout, set LOCKSTEP_FORGE_TOKEN`,
+    );
   // In `https://TOKEN@host`, the token stands where the user would.
   const token = login.password || login.username;
   // Gitea takes a password or a token this way.
