@@ -67,7 +67,7 @@ function ruleOf(group: Group, found: FluxRule): MarkerRule | undefined {
   const fitsDigest = hasDigest || part === 'whole' || part === 'version';
   const pinDigest = fitsDigest ? (found.policy.pinDigest ?? (hasDigest ? 'once' : undefined)) : undefined;
   return present({
-    origin: 'flux',
+    origin: 'flux' as const,
     alias: `${namespace}:${name}`,
     ...found,
     policy: present({ ...found.policy, pinDigest }),
