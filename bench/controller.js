@@ -10,7 +10,7 @@ import { figure, range } from './measure.js';
 import { untilWorkloadsRest } from './lab/cluster.js';
 import { LOCKSTEP, readFlags } from './rotation/controllers.js';
 import { createNamespaces, createSources, createWorkloads, measureCrowd } from './rotation/crowd.js';
-import { measureReaders } from './rotation/readers.js';
+import { BARE, measureReaders } from './rotation/readers.js';
 
 const { contenders, peers, rounds, percent, scale, only } = readFlags({ rounds: 3, percent: 100, scale: 1, only: '' });
 const sized = (count) => Math.ceil((count * percent) / 100);
@@ -22,7 +22,7 @@ function compare(medians, key, name, limit) {
 
 async function readers() {
   console.log('One ConfigMap, 50 readers');
-  compare(await measureReaders(contenders, rounds, 50), 'all', 'time until all are patched', 1 / 5);
+  compare(await measureReaders([...contenders, BARE], rounds, 50), 'all', 'time until all are patched', 1 / 5);
 }
 
 async function crowd() {

@@ -1,6 +1,6 @@
 // Which changes restart what, and when. No pod runs: the tests report their readiness.
 import { describe, test } from 'vitest';
-import { CONFIG_MAPS, PODS, SECRETS, STATEFUL_SETS } from '../../src/kube/resources.js';
+import { CONFIG_MAPS, PODS, resource, SECRETS, STATEFUL_SETS } from '../../src/kube/resources.js';
 import { selfSigned } from '../support/certificates.js';
 import { admin } from '../support/cluster.js';
 import { create, mounting, reader, ROTATE, scene } from '../support/controller.js';
@@ -223,6 +223,24 @@ describe.concurrent('order and limits', () => {
     await here.makeReady('app', { except: old });
     await there.untilWrites('app', 1);
     context.expect(await here.writes('app')).toBe(1);
+  });
+
+  test('of many readers that begin at once, each is patched once, and none that a release has replaced', async (context) => {
+    const names = Array.from({ length: 24 }, (_, index) => `app-${index}`);
+    const many = names.map((name, index) => reader(name, { kind: index % 2 ? 'Deployment' : 'StatefulSet' }));
+    const here = await scene(context, PW, ...many, reader('released', { replicas: 1 }));
+    const controller = await here.start(['--max-restarts=100']);
+    const resume = await pause(here, controller);
+    const old = await here.pods('released');
+    await here.setSecret({ auth: 'two' });
+    await controller.untilLogged('restart waits', { reason: 'paused', name: 'released' });
+    await here.patch('released', { spec: { template: { metadata: { annotations: { release: '2' } } } } });
+    await here.makeReady('released', { except: old });
+    await resume();
+    await controller.untilLogged('restarted', {}, names.length);
+    await controller.untilIdle();
+    const writes = many.map(({ kind, metadata }) => here.writes(metadata.name, resource('apps/v1', kind)));
+    context.expect(await Promise.all([...writes, here.writes('released')])).toEqual(Array(25).fill(1));
   });
 
   test('a restart waits for its window, also across a restart of the controller', async (context) => {

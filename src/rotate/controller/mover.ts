@@ -10,6 +10,7 @@ import type { Context } from './context.js';
 import { isOverdue, type Progress } from './entry.js';
 import type { OverlapKeeper } from './overlap-keeper.js';
 import type { Decision } from './plan.js';
+import type { Readings } from './readings.js';
 import { fieldsOf } from './reporter.js';
 import { type Move, moveOnce } from './restart.js';
 import { sourceName } from './sources.js';
@@ -30,6 +31,7 @@ export class Mover {
   constructor(
     private readonly context: Context,
     private readonly overlaps: OverlapKeeper,
+    private readonly readings: Readings,
   ) {}
 
   /** A restart that waits is looked at too, when its workload changes: someone else may have restarted it. */
@@ -45,6 +47,7 @@ export class Mover {
     try {
       const onPods = (pods: Progress['pods']): void => void (progress.pods = pods);
       const move = await moveOnce(this.context, workload, pending, {
+        readings: this.readings,
         beforeWrite,
         onPods,
         awaited,

@@ -39,7 +39,8 @@ const REPEAT_SPLIT_AFTER = 10 * 60_000;
 export class Reporter {
   private readonly told = new Map<string, Set<string>>();
   private readonly splits = new Map<string, number>();
-  private readonly limit = pLimit(4);
+  // One at a time, so that in a burst the API server's time goes to the restarts.
+  private readonly limit = pLimit(1);
 
   constructor(
     private readonly client: KubeClient,

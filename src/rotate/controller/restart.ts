@@ -1,17 +1,17 @@
 // One move of one restart, on the workload and its pods as they are now.
 import { hasStatus } from '../../kube/errors.js';
 import type { KubeObject } from '../../kube/objects.js';
-import { resource } from '../../kube/resources.js';
 import { at } from '../../system/shape.js';
 import { type Workload, workloadsIn } from '../../workloads/workload.js';
 import { type Advance, advance, patchFor, type Restart, STEADY_FOR } from '../advance.js';
-import { isReady, isStopping, listPods } from '../pods.js';
+import { isReady, isStopping } from '../pods.js';
 import type { Pending } from '../record/pending.js';
 import { isCrashing, isRolling, rolloutState, wantedPods } from '../rollout.js';
 import type { Context } from './context.js';
 import { carriesStamp, methodFor, stampOf, templatePatch } from './marks.js';
 import { isPaused, resumeAt, withPause } from './pause-period.js';
 import { stalenessIn } from './pod-marks.js';
+import type { Readings } from './readings.js';
 import { isBatch } from './tracked.js';
 
 export interface Move extends Omit<Advance, 'did'> {
@@ -27,6 +27,7 @@ export interface Move extends Omit<Advance, 'did'> {
 }
 
 export interface MoveOptions {
+  readings: Readings;
   /** Resolves to whether a write may be made now. Without it, the move only looks. */
   beforeWrite?: () => Promise<boolean>;
   /** Others wait for it, so it must be seen to stay up. */
@@ -49,13 +50,11 @@ export async function moveOnce(
   options: MoveOptions,
 ): Promise<Move> {
   const { client, record, settings, host } = context;
-  const { namespace, name } = known.object.metadata;
-  const object = await client.get(resource(known.object.apiVersion, known.object.kind), { namespace, name });
+  const { object, pods = [] } = (await options.readings.of(known)) ?? {};
   if (!object || object.metadata.uid !== pending.uid || object.metadata.deletionTimestamp) return GONE;
   const stamp = stampOf(record.key, pending);
   if (isBatch(known)) return (await options.beforeWrite?.()) ? runAgain(context, object, stamp) : NOT_NOW;
 
-  const pods = await listPods(client, object);
   const workload = workloadsIn([object])[0] ?? known;
   const isStale = stalenessIn(workload, pending);
   const fresh = pods.filter((pod) => !isStopping(pod) && !isStale(pod) && isReady(pod)).length;

@@ -11,6 +11,7 @@ import { Mover } from './mover.js';
 import { Noticer } from './notice.js';
 import { OverlapKeeper } from './overlap-keeper.js';
 import { type Candidate, planRestarts } from './plan.js';
+import { Readings } from './readings.js';
 import { fieldsOf } from './reporter.js';
 import { SplitFinder } from './splits.js';
 import { noticesOf, type Outcome, stateOf } from './standing.js';
@@ -69,7 +70,7 @@ export class NamespaceWorker {
     const entries = this.entries(workloads);
     const times = [await this.overlaps.update(entries, !host.isPaused())];
     const outcomes = this.plan(await this.surveyor.place(entries, workloads, followed));
-    const unblocked = await this.apply(outcomes);
+    const unblocked = await this.apply(outcomes, workloads.length);
     const open = outcomes.filter(({ entry }) => record.pending.get(entry.id));
     for (const workload of workloads) times.push(await endPausePeriod(context, workload));
     times.push(await restoreJobs(context, namespace), unblocked ? Date.now() : undefined, ...open.map(nextLook));
@@ -143,13 +144,14 @@ export class NamespaceWorker {
   }
 
   /** Whether another pass could do more at once. */
-  private async apply(outcomes: readonly Outcome[]): Promise<boolean> {
+  private async apply(outcomes: readonly Outcome[], workloads: number): Promise<boolean> {
     const entries = outcomes.map(({ entry }) => entry);
     const beginning = new Set(outcomes.flatMap(({ entry, decision }) => (decision.move === 'begin' ? [entry] : [])));
     const wantsMore = outcomes.some(({ decision }) => decision.move === 'wait' && decision.reason === 'capped');
     const reserved = this.settle(entries, { begun: beginning.size, wantsMore }, beginning);
 
-    const mover = new Mover(this.context, this.overlaps);
+    const first = [...beginning].map(({ workload }) => workload);
+    const mover = new Mover(this.context, this.overlaps, new Readings(this.context.client, first, workloads));
     const awaited = new Set(entries.flatMap(({ after }) => after.map(({ id }) => id)));
     const limit = pLimit(MOVES_AT_ONCE);
     const moves = outcomes.map(({ entry, decision }) =>

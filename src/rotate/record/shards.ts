@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
+import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import type { KubeObject } from '../../kube/objects.js';
@@ -11,6 +12,8 @@ import { stringAt } from '../../system/shape.js';
 export const RECORD_LABEL = 'lockstep/record';
 const FORMAT_VERSION = 1;
 const SHARDS = 32;
+/** Each further one would open a connection, which costs more than a write. */
+const SAVES_AT_ONCE = 4;
 const MAX_UNPACKED_BYTES = 64 * 1024 * 1024;
 
 export class NewerRecordError extends InputError {}
@@ -88,8 +91,9 @@ export class Shards<Entry> {
   prepareSave(): (client: KubeClient) => Promise<void> {
     const snapshots = [...this.dirty].map((shard) => ({ shard, entries: new Map(shard.entries) }));
     return async (client) => {
+      const limit = pLimit(SAVES_AT_ONCE);
       const results = await Promise.allSettled(
-        snapshots.map(({ shard, entries }) => this.save(client, shard, entries)),
+        snapshots.map(({ shard, entries }) => limit(() => this.save(client, shard, entries))),
       );
       for (const result of results) if (result.status === 'rejected') throw result.reason;
     };
