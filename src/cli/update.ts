@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { InputError } from '../system/errors.js';
+import { collectSooner } from '../system/heap.js';
 import { prefaceOf } from '../update/preface.js';
 import { withApplicationFlags } from './application-flags.js';
 import { type OutputFlags, repeatable, withClusterFlags, withOutputFlags } from './options.js';
@@ -25,6 +26,7 @@ export function define(command: Command): void {
 }
 
 async function update(given: string | undefined, flags: Flags): Promise<void> {
+  collectSooner();
   const { cluster: live, push, commit, dryRun } = flags;
   if ((flags.pullRequest ?? flags.pushBranch) && !push && !dryRun)
     throw new InputError('a separate branch or a pull request needs --push');

@@ -1,7 +1,7 @@
 import type { JobStatus } from '../../findings/status.js';
 import type { KubeClient } from '../../kube/client.js';
 import { RotationRecord } from '../record/record.js';
-import { keepHeapSmall } from './heap.js';
+import { keepHeapSmall } from '../../system/heap.js';
 import { Metrics } from './metrics.js';
 import type { Host, Settings } from './settings.js';
 import { Term } from './term.js';
