@@ -3,6 +3,10 @@ import type * as Main from './main.js';
 import { loadPrecompiled } from './precompiled.js';
 
 const args = process.argv.slice(2);
+const { setFlagsFromString } = process.getBuiltinModule('node:v8');
+// Loading alone can wake V8's optimiser, whose code would add 4 MB to a watcher. See watch/footprint.ts.
+if (args[0] === 'watch' || args[0] === 'file-watcher-watchdog') setFlagsFromString('--no-opt');
+
 const { main } =
   args[0] === 'check'
     ? (loadPrecompiled(new URL('check.cjs', import.meta.url)).exports as typeof Main)
@@ -10,6 +14,6 @@ const { main } =
 
 // On Node 20, optimising undici's WebAssembly parser costs 36 MB and 0.15 s after the first request, and gains nothing.
 // This must come after the loading: once a flag has changed, V8 refuses precompiled code.
-if (process.versions.node.startsWith('20.')) process.getBuiltinModule('node:v8').setFlagsFromString('--liftoff-only');
+if (process.versions.node.startsWith('20.')) setFlagsFromString('--liftoff-only');
 
 await main(args);
