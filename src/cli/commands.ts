@@ -18,7 +18,7 @@ export const COMMANDS: Record<string, Entry> = {
     summary: "watch, with the flags of OpenShift's watchdog",
     load: () => import('./watchdog.js'),
   },
-  controller: { summary: 'do the same continuously, in a cluster', load: () => import('./controller.js') },
+  controller: { summary: 'update, rotate and admit continuously, in a cluster', load: () => import('./controller.js') },
   run: { summary: "the controller's update job, with argocd-image-updater's flags", load: () => import('./run.js') },
   webhook: { summary: "the same, but only for registries' webhooks", load: () => import('./run.js') },
   test: { summary: 'show which tag a rule would choose', load: () => import('./test.js') },
