@@ -1,7 +1,7 @@
 // Each fault begins, and gives `struck`, which tells whether it has reached the controller, and `end`.
 // They are in the order in which a check meets them.
 import { execFile } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { registry } from '../lab/registry.js';
@@ -29,12 +29,17 @@ const logs = (world, pattern) => () => world.log.some((line) => pattern.test(lin
 export const STEADY_FAULTS = {
   'a full disk'(world) {
     const filler = join(world.disk, 'filler');
-    try {
-      writeFileSync(filler, Buffer.alloc(64 * 2 ** 20));
-    } catch (error) {
-      if (error.code !== 'ENOSPC') throw error;
-    }
-    return { struck: logs(world, /ENOSPC|No space left/), end: () => rmSync(filler) };
+    const fill = (bytes) => {
+      try {
+        appendFileSync(filler, Buffer.alloc(bytes));
+      } catch (error) {
+        if (error.code !== 'ENOSPC') throw error;
+      }
+    };
+    fill(64 * 2 ** 20);
+    // It also takes what the controller frees.
+    const refilling = setInterval(fill, 20, 2 ** 20);
+    return { struck: logs(world, /ENOSPC|No space left/), end: () => (clearInterval(refilling), rmSync(filler)) };
   },
   async 'a remote that has vanished'(world) {
     await world.remote.vanish();
