@@ -42,6 +42,7 @@ while (world.round < Number(rounds)) {
 await world.until('the controller is ready', () => world.isReady());
 await world.change();
 await world.settle();
+assert.ok(world.claims > 0, 'no update was announced');
 assert.equal(await world.stop('SIGTERM'), 0);
 await world.remote.vanish();
 console.log(`nothing lost in ${rounds} rounds with seed ${seed}`);

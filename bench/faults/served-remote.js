@@ -62,7 +62,8 @@ export class ServedRemote extends Remote {
     return new Promise((resolve) => execFile('git', args, (_, found) => resolve(found.split('\n').length - 1)));
   }
 
-  everHeld(text) {
+  /** Now or in an earlier commit. */
+  holds(text) {
     return this.ask('log', '-1', '--format=%H', `-S${text}`, 'main') !== '';
   }
 

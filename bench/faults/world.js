@@ -26,7 +26,8 @@ export class World {
   /** The controller's log since the round began. */
   log = [];
   #starts = join(process.env.LOCKSTEP_LAB, 'starts');
-  #claims = [];
+  /** How many updates the controller has announced. */
+  claims = 0;
 
   /** With `pods`, each reader runs one, which notes the value that it has started with. */
   constructor({ pods, flags }) {
@@ -74,7 +75,9 @@ export class World {
     this.controller = controller;
     createInterface(controller.stderr).on('line', (line) => {
       this.log.push(line);
-      if (line.includes('"message":"updated"')) this.#claims.push(JSON.parse(line));
+      if (!line.includes('"message":"updated"')) return;
+      assert.ok(this.remote.holds(JSON.parse(line).to), `announced, but not pushed: ${line}`);
+      this.claims++;
     });
     controller.on('close', (status, signal) => {
       if (!controller.killed) throw new Error(`the controller ended (${signal ?? status}):\n${this.#recentLog()}`);
@@ -112,8 +115,6 @@ export class World {
     await this.until('git has the new tags', async () => (await this.remote.filesWith(`:${tag}`)) === NAMES.length);
     await this.until('the readers have the new value', () => this.#readersAreRight());
     this.remote.requireOthersCommits();
-    for (const { to } of this.#claims.splice(0))
-      assert.ok(this.remote.everHeld(to), `${to} was announced, but not pushed`);
     assert.ok(!this.log.some((line) => /value-\d/.test(line)), 'a secret value is in the log');
     this.log = [];
     registry.requests = [];

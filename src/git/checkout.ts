@@ -1,11 +1,11 @@
-import { readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf, harmlessly, InputError, messageOf } from '../system/errors.js';
 import { unreadable } from '../system/text-file.js';
 import { listed } from '../system/words.js';
 import { complaint, Git, userEnvironment } from './command.js';
 import { CheckoutMover } from './move.js';
-import { Remote } from './remote.js';
+import { type PushOutcome, Remote } from './remote.js';
 import { temporaryTree, type Tree } from './tree.js';
 import { redactUrls } from './url.js';
 import { Workspace } from './workspace.js';
@@ -102,9 +102,15 @@ class UserWorkspace extends Workspace {
     await super.refresh();
   }
 
+  override async push(): Promise<PushOutcome> {
+    const outcome = await super.push();
+    if (outcome.kind === 'pushed') harmlessly(() => rmSync(this.unpushedNote));
+    return outcome;
+  }
+
   protected override noteUnpushed(commit: string, base: string): void {
     try {
-      writeFileSync(this.unpushedNote, `${commit} ${base}\n`);
+      writeFileSync(this.unpushedNote, `${commit} ${base} ${this.branch}\n`);
     } catch (error) {
       throw new InputError(messageOf(error), { file: this.root });
     }
@@ -117,8 +123,8 @@ class UserWorkspace extends Workspace {
   /** Commits that an earlier run made for a push, and neither pushed nor undid, are not the user's. */
   private async disownUnpushed(): Promise<void> {
     const note = harmlessly(() => readFileSync(this.unpushedNote, 'utf8')) ?? '';
-    const [, commit, base] = /^(\w+) (\w+)\n$/.exec(note) ?? [];
-    if (!commit || !base) return;
+    const [, commit, base, branch] = /^(\w+) (\w+) (.+)\n$/.exec(note) ?? [];
+    if (!commit || !base || branch !== this.branch) return;
     const { git } = this.tree;
     if ((await git.isAncestor(this.start, commit)) && (await git.isAncestor(base, this.start))) this.start = base;
   }

@@ -1,6 +1,17 @@
 // Moves the user's checkout to another commit. Git stops halfway on a full disk, and a crash can come between two of its
 // commands, so the old files are kept aside with a note of the move until it is complete.
-import { existsSync, linkSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  linkSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { harmlessly, InputError, messageOf } from '../system/errors.js';
 import { stateOf, THIS_PROCESS } from '../system/owner.js';
@@ -9,6 +20,7 @@ import type { Git } from './command.js';
 interface Change {
   path: string;
   isAdded: boolean;
+  isDeleted: boolean;
   /** Where its old file is kept. */
   kept: string;
 }
@@ -40,7 +52,7 @@ export class CheckoutMover {
       await git.text(['update-ref', '-m', 'lockstep', 'HEAD', to, from]);
     } catch (error) {
       // If this fails too, the note stays for `recover`.
-      await this.takeBack(from, to).catch(() => undefined);
+      await this.takeBack(from, to, 'at once').catch(() => undefined);
       throw error;
     }
     this.forget();
@@ -51,7 +63,7 @@ export class CheckoutMover {
     if (!existsSync(this.folder)) return;
     const [, owner = '', from, to] = /^(\S+) (\w+) (\w+)\n$/.exec(this.readNote()) ?? [];
     if (owner !== THIS_PROCESS && stateOf(owner) === 'running') return;
-    if (from && to && (await this.git.commitOf('HEAD')) === from) await this.takeBack(from, to);
+    if (from && to && (await this.git.commitOf('HEAD')) === from) await this.takeBack(from, to, 'after a crash');
     else this.forget();
   }
 
@@ -72,35 +84,52 @@ export class CheckoutMover {
     }
   }
 
-  private async takeBack(from: string, to: string): Promise<void> {
-    const changes = await this.changes(from, to);
+  /**
+   * After a crash the user may have worked on, so only what git finished writing is touched, which `to` still holds. Right
+   * after a failure, a file that is missing or cut short is git's work too.
+   */
+  private async takeBack(from: string, to: string, when: 'at once' | 'after a crash'): Promise<void> {
+    const { git } = this;
+    const unlike = new Set((await git.text(['diff-index', '--cached', '--name-only', '-z', to])).split('\0'));
+    const all = await this.changes(from, to);
+    const staged = all.filter(({ path }) => !unlike.has(path));
     const missing: Change[] = [];
-    for (const change of changes) {
+    // An added file may stand in a folder that has taken an old file's place.
+    for (const change of (when === 'at once' ? all : staged).toSorted((a, b) => +b.isAdded - +a.isAdded)) {
+      if (!(await this.isGitsWork(change, to, when === 'at once'))) continue;
       const file = join(this.root, change.path);
-      if (!(await this.isUnfinished(change, to))) continue;
       if (lstatSync(change.kept, { throwIfNoEntry: false })) {
         mkdirSync(dirname(file), { recursive: true });
         renameSync(change.kept, file);
       } else {
-        rmSync(file, { force: true });
+        this.remove(change.path);
         if (!change.isAdded) missing.push(change);
       }
     }
     const reset = ['--literal-pathspecs', 'reset', '--quiet', '--pathspec-from-file=-', '--pathspec-file-nul', from];
-    if (changes.length > 0) await this.git.text(reset, pathList(changes));
-    if (missing.length > 0) await this.git.text(['checkout-index', '-z', '--stdin'], pathList(missing));
+    if (staged.length > 0) await git.text(reset, pathList(staged));
+    // It refuses the paths that a sparse checkout leaves out, and writes the others.
+    if (missing.length > 0) await git.attempt(['checkout-index', '-z', '--stdin'], pathList(missing));
     this.forget();
   }
 
-  /** Whether a file is gone, or holds all or the start of what the move would write. Anything else is someone's edit. */
-  private async isUnfinished({ path, kept }: Change, to: string): Promise<boolean> {
+  /** With the folders that this leaves empty, as git does. */
+  private remove(path: string): void {
+    harmlessly(() => {
+      rmSync(join(this.root, path));
+      for (let folder = dirname(path); folder !== '.'; folder = dirname(folder)) rmdirSync(join(this.root, folder));
+    });
+  }
+
+  /** Whether a path is as the move would leave it or, with `orPartly`, on the way there. */
+  private async isGitsWork({ path, kept, isDeleted }: Change, to: string, orPartly: boolean): Promise<boolean> {
     const file = join(this.root, path);
     const [now, before] = [file, kept].map((one) => harmlessly(() => lstatSync(one)));
-    if (!now) return true;
-    if (now.isDirectory() || now.ino === before?.ino) return false;
-    if (now.isSymbolicLink()) return true;
+    if (now?.isDirectory() || (now && now.ino === before?.ino)) return false;
+    if (!now) return orPartly || isDeleted;
     const { status, stdout } = await this.git.attempt(['cat-file', '--filters', `${to}:${path}`]);
-    return status === 0 && stdout.subarray(0, now.size).equals(readFileSync(file));
+    const content = now.isSymbolicLink() ? readlinkSync(file, 'buffer') : readFileSync(file);
+    return status === 0 && content.equals(orPartly ? stdout.subarray(0, content.length) : stdout);
   }
 
   private async changes(from: string, to: string): Promise<Change[]> {
@@ -108,6 +137,7 @@ export class CheckoutMover {
     return [...listing.matchAll(/(\w)\0([^\0]+)\0/g)].map(([, status, path = ''], index) => ({
       path,
       isAdded: status === 'A',
+      isDeleted: status === 'D',
       kept: join(this.folder, String(index)),
     }));
   }

@@ -51,7 +51,8 @@ export function markedValues(documents: readonly YamlDocument[], source: Source,
     const followsValue = before !== undefined && !before.isKey && endsBefore(before.node, source, match.index);
     if (!marker) {
       const parts = followsValue ? match[0].split(/\s(?=#)/) : [match[0]];
-      for (const comment of parts) reportNearMiss(comment, followsValue, location, faults);
+      const value = followsValue ? `${before.key}: ${before.node.text}` : '';
+      for (const comment of parts) reportNearMiss(comment, value, location, faults);
     } else if (followsValue) {
       const tool = marker[0].endsWith(':') ? 'lockstep' : 'flux';
       const comment = match[0].slice(marker.index + marker[0].length).trim();
@@ -66,10 +67,10 @@ export function markedValues(documents: readonly YamlDocument[], source: Source,
   return marked;
 }
 
-function reportNearMiss(comment: string, followsValue: boolean, location: Location, faults: Faults): void {
-  const intended = intendedMarker(comment, followsValue);
+function reportNearMiss(comment: string, value: string, location: Location, faults: Faults): void {
+  const intended = intendedMarker(comment, value);
   if (intended === undefined) return;
-  const fix = `Write it like this${followsValue ? '' : ', at the end of the line that holds the image or tag'}:\n${intended}`;
+  const fix = `Write it like this${value ? '' : ', at the end of the line that holds the image or tag'}:\n${intended}`;
   faults.add(new RuleFault(`${quoted(comment.trim())} is not a marker, so it updates nothing`, fix, location));
 }
 

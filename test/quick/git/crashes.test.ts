@@ -79,6 +79,45 @@ test('one that the user has edited since is left to them', async () => {
   expect([readFileSync(join(cwd, 'b.yaml'), 'utf8'), remote.read('b.yaml')]).toEqual([edited, marked('1.0.0')]);
 });
 
+test.each([
+  ['staged and edited again', { 'b.yaml': 'staged: 1\n' }, { 'b.yaml': 'edited: 1\n' }, 'MM b.yaml'],
+  ['cut short', {}, { 'b.yaml': 'image: ' }, ' M b.yaml'],
+  ['deleted', {}, { 'b.yaml': null }, ' D b.yaml'],
+])('a file that the user has reset, and then %s, is left so', async (_, staged, edited, status) => {
+  const { cwd, killIn, update } = project();
+  await killIn(...WHEN_BRANCH_MOVES);
+  git(cwd, 'reset', '--hard');
+  writeFiles(cwd, staged);
+  git(cwd, 'add', '.');
+  if (edited['b.yaml']) writeFiles(cwd, edited);
+  else rmSync(join(cwd, 'b.yaml'));
+  await update();
+  expect(git(cwd, 'status', '--porcelain')).toBe(status);
+});
+
+test.each([
+  ['a sparse checkout', ['sparse-checkout', 'set', 'kept'], { 'other/f': 'new', 'other/g': null }],
+  ['a file that became a folder', ['status'], { 'other/f': null, 'other/f/x': '' }],
+])("a run that is killed as it takes in someone's push recovers: %s", async (_, prepare, pushed) => {
+  const { remote, cwd, killIn, expectRecovery } = project();
+  remote.commit({ 'other/f': 'old', 'other/g': '' });
+  git(cwd, 'pull', '--ff-only');
+  git(cwd, ...prepare);
+  remote.commit(pushed);
+  await killIn(...WHEN_BRANCH_MOVES);
+  await expectRecovery();
+});
+
+test("a pushed commit that the user merges into another branch is the user's there", async () => {
+  const { remote, cwd, update } = project();
+  git(cwd, 'push', 'origin', 'main:release');
+  expect((await update()).status).toBe(0);
+  git(cwd, 'checkout', '-b', 'release');
+  git(cwd, 'branch', '--set-upstream-to=origin/release');
+  expect((await update()).status).toBe(1);
+  expect([git(cwd, 'rev-parse', 'HEAD'), remote.subjects('release')]).toEqual([remote.head(), ['Start']]);
+});
+
 test('if git cannot write the second file, as on a full disk, both are put back', async () => {
   const { cwd, update, expectRecovery } = project();
   writeFiles(cwd, { '.git/info/attributes': 'b.yaml filter=full\n' });

@@ -140,6 +140,13 @@ describe("Lockstep's comment", () => {
   test.each([
     '# Lockstep',
     '# Lockstep: values for the chart',
+    '# Lockstep ----------',
+    '# LOCKSTEP ====',
+    '# Lockstep 0.1.0',
+    '# lockstep --interval=2m',
+    '# lockstep enabled=true',
+    'uses: org/lockstep@abc123 # lockstep v0.1.0',
+    'port: 9090 # lockstep',
     'replicas: 1 # Lockstep needs 1 replica',
     'image: a/b:1 # locked: 1.2',
     'image: a/b:1 # imagePolicy: Always',
