@@ -64,8 +64,8 @@ export function parseRepositoryUrl(written: string, { allowLocal = false } = {})
   const asUrl = host ? `ssh://${user ? `${user}@` : ''}${host}/${path}` : text;
   const protocol = (['https', 'http', 'ssh', 'git'] as const).find((name) => asUrl.startsWith(`${name}://`));
   if (!protocol) return refuse('it must start with https://, http://, ssh:// or git://, or read user@host:path');
-  // Git and Node disagree about these, and must agree about the host.
-  if (/[\\?#]|:\/\/.*:\/\/|^\w+:\/\/\/|^[^/]*\/\/[^/]*(\s|@[^/]*@)/.test(asUrl) || !URL.canParse(asUrl))
+  // Git and Node disagree about these, and must agree about the host. Node 20's `canParse` is unsteady beyond ASCII.
+  if (/[\\?#]|:\/\/.*:\/\/|^\w+:\/\/\/|^[^/]*\/\/[^/]*(\s|@[^/]*@)/.test(asUrl) || !URL.parse(asUrl))
     refuse('it is malformed');
   if (/\/(\.|%2e){2}(\/|$)/i.test(asUrl)) refuse('its path holds ..');
   const url = new URL(asUrl);

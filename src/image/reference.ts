@@ -2,7 +2,7 @@ export const DOCKER_HUB = 'docker.io';
 
 /** An image reference by the distribution grammar. Compare `registry` and `path`; write `name`. */
 export interface ImageReference {
-  /** Host and port, in lower case. Every spelling of Docker Hub is `docker.io`. */
+  /** Host and port, in lower case unless only a capital makes it a host. Every spelling of Docker Hub is `docker.io`. */
   readonly registry: string;
   /** The repository's path, with Docker Hub's implied `library/`. */
   readonly path: string;
@@ -88,7 +88,9 @@ function read(text: string): ImageReference | string {
     return 'each part of a repository is lower-case letters and digits, joined by ".", "_", "__" or "-"';
   }
 
-  const registry = normalRegistry(host ?? DOCKER_HUB);
+  // In lower case, a host such as `Mirror` would read as a namespace of Docker Hub.
+  const registry =
+    host !== undefined && /^(?!localhost$)[^.:]+$/i.test(host) ? host : normalRegistry(host ?? DOCKER_HUB);
   const path = registry === DOCKER_HUB && !writtenPath.includes('/') ? `library/${writtenPath}` : writtenPath;
   if (path.length > MAX_PATH_LENGTH) return `the repository is longer than ${MAX_PATH_LENGTH} characters`;
   return withVersion({ registry, path, name }, { tag, digest });

@@ -6,7 +6,14 @@ import { RENDERINGS } from './go-templates.js';
 export const DIGEST = `sha256:${'ab'.repeat(32)}`;
 
 export const references = mutated(
-  ['redis', 'team/app:1.2', 'host:5000/a/b_c:v1-rc.1', `a.example/x--y@${DIGEST}`, `[::1]:5000/app:1@${DIGEST}`],
+  [
+    'redis',
+    'Mirror/app',
+    'team/app:1.2',
+    'host:5000/a/b_c:v1-rc.1',
+    `a.example/x--y@${DIGEST}`,
+    `[::1]:5000/app:1@${DIGEST}`,
+  ],
   ['localhost/', 'docker.io/', 'index.docker.io/', 'library/', ':latest', '__', ':5000', '/', '.', '-', 'A'],
 );
 

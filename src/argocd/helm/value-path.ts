@@ -2,7 +2,7 @@ import type { Path } from '../../system/shape.js';
 
 /** A path as `--set` reads it: `a.b[0].c`, with `\.` for a dot in a key. */
 export function parseValuePath(text: string): Path {
-  return [...text.matchAll(/\[(\d+)\]|((?:\\.|[^.[\\])+)/gs)].map(([, index, key = '']) =>
+  return [...text.matchAll(/\[(\d{1,9})\]|((?:\\.|[^.[\\])+)/gs)].map(([, index, key = '']) =>
     index === undefined ? key.replace(/\\(.)/gs, '$1') : Number(index),
   );
 }

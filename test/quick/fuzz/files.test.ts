@@ -10,6 +10,7 @@ import { CredentialForms } from '../../../src/registry/credentials/forms.js';
 import { readRegistriesConf } from '../../../src/registry/registries-conf.js';
 import { InputError } from '../../../src/system/errors.js';
 import { imageUses } from '../../../src/workloads/images.js';
+import { podTemplates } from '../../../src/workloads/pods.js';
 import { readsOf } from '../../../src/workloads/reads.js';
 import { selfSigned } from '../../support/certificates.js';
 import { scratch, writeFiles } from '../../support/files.js';
@@ -53,7 +54,7 @@ test('a manifest gives images at lines of its file, or an InputError', () => {
   return fuzz(mutated([toYaml(web), toYaml(list), JSON.stringify(web, null, 1)], words), (text) => {
     const objects = unlessRefused(InputError, () => objectsInText(text, 'a.yaml'));
     for (const manifest of objects?.manifests ?? []) {
-      readsOf(manifest.object);
+      for (const template of podTemplates(manifest.object)) readsOf(template);
       for (const { path } of imageUses(manifest.object)) {
         expect(manifest.locate(path).line).toBeLessThanOrEqual(text.split(/\r\n?|\n/).length);
       }

@@ -72,3 +72,8 @@ test('a reference keeps its spelling, and its normal form is stable', () => {
   fc.assert(property, { seed: 1, numRuns: 2000 });
   expect(valid).toBeGreaterThan(300);
 });
+
+test("a host that only its capital makes one is not Docker Hub's namespace in normal form", () => {
+  expect(formatReference(parseReference('Mirror/app:1'))).toBe('Mirror/app:1');
+  expect(formatReference(parseReference('Mirror.example/app:1'))).toBe('mirror.example/app:1');
+});
