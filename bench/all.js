@@ -35,7 +35,7 @@ const GROUPS = {
     ...comparing('--no-node', 'same-reloader', given('reloader')),
   ],
   faults: [
-    ['', 'faults', '--rounds=45'],
+    ['', 'faults', '--seed=7', '--rounds=45'],
     ['--no-node', 'soak'],
     ['--no-cluster', 'limits'],
   ],

@@ -37,7 +37,7 @@ const UNITS = {
 
 function running(namespace, name, container, volumes) {
   const deployment = reader(namespace, name, { image: 'localhost:5000/redis:1', ...container });
-  Object.assign(deployment.spec.template.spec, { schedulerName: undefined, terminationGracePeriodSeconds: 1, volumes });
+  Object.assign(deployment.spec.template.spec, { schedulerName: undefined, terminationGracePeriodSeconds: 3, volumes });
   return deployment;
 }
 
@@ -63,6 +63,8 @@ async function startStack(namespace, folder) {
     command: ['redis-server', '--save', '', '--requirepass', '$(REDIS_PASSWORD)'],
     env: [PASSWORD],
     ports: [{ containerPort: 6379 }],
+    // Without it, a Redis that stops is gone before its Service has let go of it, whoever restarts it.
+    lifecycle: { preStop: { sleep: { seconds: 2 } } },
     readinessProbe: { tcpSocket: { port: 6379 }, periodSeconds: 1 },
   });
   server.metadata.annotations['lockstep/overlap'] = 'redis';
